@@ -1,0 +1,1 @@
+"""Which poses to visit, and whether a path is safe to drive."""

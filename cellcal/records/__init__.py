@@ -1,0 +1,1 @@
+"""The cell's folder: its settings, plans and runs."""

@@ -1,0 +1,1 @@
+"""A result as a person reads it: in the terminal, or as a page."""

@@ -1,0 +1,1 @@
+"""One estimator, the readings that feed it, and the problems posed to it."""

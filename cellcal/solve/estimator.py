@@ -1,0 +1,182 @@
+"""The one estimator: weighted least squares by Gauss-Newton, learning its noise as it goes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from cellcal.arrays import Array, Mask
+from cellcal.errors import Refusal
+from cellcal.result import Observability
+from cellcal.solve.model import (
+    Model,
+    Readings,
+    Rows,
+    columns_of,
+    prior_rows,
+    scaled_columns,
+    values_of,
+)
+from cellcal.solve.noise import EXPECTED, Levels, Whitened, generous, learn_levels, whiten
+
+MAX_STEPS = 200
+SETTLED_SIGMAS = 0.02
+SETTLED_LEVELS = 0.01
+STUDENT_FREEDOM = 4
+# In units: a direction that the data leave looser than 100 mm or 11° is not observed.
+VISIBLE = 0.01
+# Far below VISIBLE. It gives an unobserved direction a huge sigma instead of a division by zero.
+RIDGE = 1e-5
+
+
+@dataclass(frozen=True)
+class Fit:
+    model: Model
+    levels: Levels
+    freedom: Mapping[str, float]  # behind each learnt level
+    root: Array  # the free parameters' covariance is root @ root.T, in the blocks' units
+    groups: Sequence[Whitened]  # one for each kind of reading
+    kept: Sequence[Mask]
+    converged: bool
+
+    @property
+    def values(self) -> dict[str, Array]:
+        return values_of(self.model)
+
+    def covariance(self, jacobian: Mapping[str, Array]) -> Array:
+        """Of any quantity, given its derivatives by block."""
+        spread = scaled_columns(self.model, jacobian) @ self.root
+        return spread @ spread.mT
+
+    def sigma(self, jacobian: Mapping[str, Array]) -> Array:
+        return np.sqrt(np.diagonal(self.covariance(jacobian), axis1=-2, axis2=-1))
+
+    def scores(self) -> list[Array]:
+        """Each sample's χ² against a fit of the kept samples other than itself."""
+        scores = []
+        for group, kept in zip(self.groups, self.kept, strict=True):
+            fitted = group.jacobian @ self.root
+            leverage = fitted @ fitted.mT * np.where(kept, -1.0, 1.0)[:, None, None]
+            # A sample that alone fixes a parameter has leverage 1, and cannot be judged in it.
+            spread = leverage + 1.001 * np.eye(leverage.shape[-1])
+            surprise = np.linalg.solve(spread, group.residual[..., None])[..., 0]
+            scores.append(np.sum(group.residual * surprise, axis=1))
+        return scores
+
+    def observability(self) -> Observability:
+        """Of the blocks that have no prior, from the readings alone."""
+        columns = columns_of(self.model)
+        unaided = np.r_[tuple(span for name, span in columns.items() if not self.model[name].prior)]
+        rows = [
+            group.jacobian[kept][..., unaided].reshape(-1, len(unaided))
+            for group, kept in zip(self.groups, self.kept, strict=True)
+        ]
+        padded = np.vstack([*rows, RIDGE * np.eye(len(unaided))])
+        singular = np.linalg.svd(padded, compute_uv=False)
+        return Observability(
+            rank=int(np.sum(singular > VISIBLE)),
+            parameters=len(unaided),
+            condition=float(singular[0] / singular[-1]),
+        )
+
+    def require_answer(self, remedy: str) -> None:
+        seen = self.observability()
+        if seen.rank < seen.parameters:
+            raise Refusal(
+                "unobservable",
+                f"The samples show only {seen.rank} of {seen.parameters} parameters. {remedy}",
+            )
+        if not self.converged:
+            raise Refusal("no-convergence", f"The fit did not settle on an answer. {remedy}")
+
+
+def fit(
+    model: Model,
+    readings: Sequence[Readings],
+    levels: Levels = EXPECTED,
+    *,
+    kept: Sequence[Mask] | None = None,
+    noise: Literal["learn", "hold", "robust"] = "learn",
+) -> Fit:
+    """Fit the model's free blocks to the kept samples, starting from its values.
+
+    "robust" holds the levels and weighs samples by Student's t. It is for finding outliers,
+    which learnt levels would swell to hide.
+    """
+    rows = _all_rows(model, readings)
+    kept = kept or [np.ones(len(part.residual), dtype=bool) for part in rows[: len(readings)]]
+    levels = {name: levels[name] for part in rows for name in part.noise}
+    levels = generous(levels) if noise == "learn" else levels
+    for _ in range(MAX_STEPS):
+        groups = [whiten(part, model, levels) for part in rows]
+        weights = [
+            _student_weights(group, mask) if noise == "robust" else mask.astype(float)
+            for group, mask in zip(groups, kept, strict=False)
+        ]
+        weights += [np.ones(1)] * (len(groups) - len(weights))
+        step, root, sigmas = _gauss_newton(groups, weights)
+        learnt, freedom = (
+            learn_levels(groups, weights, step, root, levels) if noise == "learn" else (levels, {})
+        )
+        drift = max(abs(learnt[name] / level - 1) for name, level in levels.items())
+        if sigmas < SETTLED_SIGMAS and drift < SETTLED_LEVELS:
+            break
+        model, rows = _descend(model, readings, step, groups, weights)
+        levels = dict(learnt)
+    # Levels that trade against each other may creep on long after the answer has stopped moving.
+    return Fit(model, levels, freedom, root, groups[: len(readings)], kept, converged=sigmas < 0.2)
+
+
+def _all_rows(model: Model, readings: Sequence[Readings]) -> list[Rows]:
+    values = values_of(model)
+    return [reading.rows(values) for reading in readings] + prior_rows(model)
+
+
+def _student_weights(group: Whitened, kept: Mask) -> Array:
+    size = group.residual.shape[1]
+    score = np.sum(group.residual**2, axis=1)
+    # Real data can be far noisier than expected throughout, which makes no sample an outlier.
+    score /= max(1.0, float(np.median(score[kept])) / size)
+    return np.asarray(kept * (STUDENT_FREEDOM + size) / (STUDENT_FREEDOM + score))
+
+
+def _gauss_newton(
+    groups: Sequence[Whitened], weights: Sequence[Array]
+) -> tuple[Array, Array, float]:
+    """The step, the covariance's root, and the step's length in sigmas."""
+    count = groups[0].jacobian.shape[-1]
+    stacked = [RIDGE * np.eye(count, count + 1)]
+    for group, weight in zip(groups, weights, strict=True):
+        both = np.concatenate([group.jacobian, group.residual[..., None]], axis=-1)
+        stacked.append((both * np.sqrt(weight)[:, None, None]).reshape(-1, count + 1))
+    triangle = np.linalg.qr(np.vstack(stacked), mode="r")[:count]
+    root = np.asarray(np.linalg.inv(triangle[:, :count]), dtype=float)
+    return -root @ triangle[:, count], root, float(np.linalg.norm(triangle[:, count]))
+
+
+def _descend(
+    model: Model,
+    readings: Sequence[Readings],
+    step: Array,
+    groups: Sequence[Whitened],
+    weights: Sequence[Array],
+) -> tuple[Model, list[Rows]]:
+    """Take the step, halved until it lowers the cost."""
+    columns = columns_of(model)
+    before = sum(
+        w @ np.sum(group.residual**2, axis=1) for group, w in zip(groups, weights, strict=True)
+    )
+    for halvings in range(12):
+        moved = dict(model) | {
+            name: model[name].moved(step[span] * model[name].unit / 2**halvings)
+            for name, span in columns.items()
+        }
+        rows = _all_rows(moved, readings)
+        after = sum(
+            weight @ np.sum((group.factor @ part.residual[..., None]) ** 2, axis=(1, 2))
+            for group, weight, part in zip(groups, weights, rows, strict=True)
+        )
+        if after <= before + 1e-6:
+            break
+    return moved, rows

@@ -1,0 +1,111 @@
+"""What the estimator works on: named blocks of parameters, and rows of readings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Protocol, Self
+
+import numpy as np
+
+from cellcal import geometry as g
+from cellcal.arrays import Array
+
+Values = Mapping[str, Array]
+
+# A step of one unit matters about equally in every block, so singular values can be compared.
+LENGTH_UNIT = 1e-3
+ANGLE_UNIT = 2e-3
+PIXEL_UNIT = 2.0
+TWIST_UNIT = np.repeat([LENGTH_UNIT, ANGLE_UNIT], 3)
+
+
+@dataclass(frozen=True)
+class Rows:
+    """n samples of m numbers each: predicted less measured, and what that depends on.
+
+    A sample's covariance is the sum, over the noise levels, of level² · G Gᵀ.
+    """
+
+    residual: Array  # [n, m]
+    jacobian: Mapping[str, Array]  # by block: [n, m, size]
+    noise: Mapping[str, Array]  # G, by level: [n, m, sources]
+
+
+class Readings(Protocol):
+    def rows(self, values: Values) -> Rows: ...
+
+
+@dataclass(frozen=True)
+class Prior:
+    """What is believed of a vector before measuring. It is one more reading."""
+
+    centre: Array
+    spread: Mapping[str, Array]  # by level: each number's sigma, as a multiple of that level
+
+
+@dataclass(frozen=True)
+class Block:
+    """A 4x4 pose or a vector. A block that is absent from the model is left out of its dict."""
+
+    value: Array
+    unit: Array
+    free: bool = True
+    prior: Prior | None = None
+
+    @classmethod
+    def of_pose(cls, value: Array) -> Self:
+        return cls(value, TWIST_UNIT)
+
+    @classmethod
+    def of_vector(cls, value: Array, unit: float | Array = LENGTH_UNIT) -> Self:
+        return cls(value, np.full(len(value), unit))
+
+    def believed(self, sigma: float | Array, level: str = "stated") -> Self:
+        """With a prior centred on the present value, of this sigma times the level."""
+        return replace(self, prior=Prior(self.value, {level: np.full(len(self.value), sigma)}))
+
+    def fixed(self) -> Self:
+        return replace(self, free=False, prior=None)
+
+    def moved(self, change: Array) -> Self:
+        is_pose = self.value.ndim == 2
+        return replace(self, value=g.step(self.value, change) if is_pose else self.value + change)
+
+
+Model = Mapping[str, Block]
+
+
+def values_of(model: Model) -> dict[str, Array]:
+    return {name: block.value for name, block in model.items()}
+
+
+def prior_rows(model: Model) -> list[Rows]:
+    return [
+        Rows(
+            residual=(block.value - block.prior.centre)[None],
+            jacobian={name: np.eye(len(block.value))[None]},
+            noise={level: np.diag(sigma)[None] for level, sigma in block.prior.spread.items()},
+        )
+        for name, block in model.items()
+        if block.prior
+    ]
+
+
+def columns_of(model: Model) -> dict[str, slice]:
+    """Where each free block lies among the estimator's columns."""
+    columns, start = {}, 0
+    for name, block in model.items():
+        if block.free:
+            columns[name] = slice(start, start + len(block.unit))
+            start += len(block.unit)
+    return columns
+
+
+def scaled_columns(model: Model, jacobian: Mapping[str, Array]) -> Array:
+    """Derivatives by block, as one array with a column for one unit of each free parameter."""
+    shape = next(iter(jacobian.values())).shape[:-1]
+    parts = [
+        jacobian[name] * block.unit if name in jacobian else np.zeros((*shape, len(block.unit)))
+        for name, block in model.items()
+        if block.free
+    ]
+    return np.concatenate(parts, axis=-1)

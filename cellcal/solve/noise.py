@@ -1,0 +1,111 @@
+"""Noise levels: what is expected before the data speak, and how the data correct it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cellcal.arrays import Array
+from cellcal.solve.model import Model, Rows, scaled_columns
+
+Levels = Mapping[str, float]
+
+# One sigma per axis, with the unit that a person is shown.
+_EXPECTED = {
+    "pixel": (0.2, "px"),  # of one corner, measured from each view's own scatter
+    "pattern": (0.1, "px"),  # corner errors that move together, and so do not average out
+    "joint": (50e-6, "deg"),
+    "flange_shift": (30e-6, "mm"),
+    "flange_turn": (50e-6, "deg"),
+    "link_shift": (0.2e-3, "mm"),
+    "link_turn": (0.3e-3, "deg"),
+    # Most prints are close, and a few are far off. A learnt prior allows for both.
+    "print_scale": (0.003, "percent"),
+    "probe": (20e-6, "mm"),
+    "pivot": (0.2e-3, "mm"),
+    "target_side": (0.25e-3, "mm"),
+    "target_depth": (0.5e-3, "mm"),
+    "target_tilt": (2e-3, "deg"),
+    "target_spin": (1e-3, "deg"),
+}
+_PER_UNIT = {"px": 1.0, "percent": 100.0, "mm": 1000.0, "deg": 180 / np.pi}
+
+# "stated" scales a sigma that is given outright.
+EXPECTED: Levels = {"stated": 1.0} | {name: level for name, (level, _) in _EXPECTED.items()}
+NEVER_LEARNT = ("stated", "pixel")
+NOISY = 10.0  # times the expected level
+_OF_THE_ARM = ("joint", "flange_shift", "flange_turn", "link_shift", "link_turn")
+
+
+def arm_is_noisy(levels: Levels) -> bool:
+    return any(levels.get(name, 0) > NOISY * EXPECTED[name] for name in _OF_THE_ARM)
+
+
+def for_people(levels: Levels) -> dict[str, float]:
+    return {
+        f"{name}_{unit}": levels[name] * _PER_UNIT[unit]
+        for name, (_, unit) in _EXPECTED.items()
+        if name in levels
+    }
+
+
+@dataclass(frozen=True)
+class Whitened:
+    """Rows divided by their noise, so that each has unit variance."""
+
+    factor: Array  # [n, m, m]
+    residual: Array  # [n, m]
+    jacobian: Array  # [n, m, free parameters], in the blocks' units
+    noise: Mapping[str, Array]
+
+
+def whiten(rows: Rows, model: Model, levels: Levels) -> Whitened:
+    noise = {name: levels[name] * gain for name, gain in rows.noise.items()}
+    covariance = np.sum([gain @ gain.mT for gain in noise.values()], axis=0)
+    factor = np.asarray(np.linalg.inv(np.linalg.cholesky(covariance)), dtype=float)
+    return Whitened(
+        factor=factor,
+        residual=(factor @ rows.residual[..., None])[..., 0],
+        jacobian=factor @ scaled_columns(model, rows.jacobian),
+        noise={name: factor @ gain for name, gain in noise.items()},
+    )
+
+
+def generous(levels: Levels) -> dict[str, float]:
+    """Where learning starts. From below, a level that is drowned by another can stall."""
+    return {
+        name: level if name in NEVER_LEARNT else 30 * EXPECTED[name]
+        for name, level in levels.items()
+    }
+
+
+def learn_levels(
+    groups: Sequence[Whitened], weights: Sequence[Array], step: Array, root: Array, levels: Levels
+) -> tuple[dict[str, float], dict[str, float]]:
+    """One step of restricted maximum likelihood: the new levels, and their degrees of freedom.
+
+    Each level is scaled by the share of the residual that it explains, over the degrees of
+    freedom that the parameters left it. The expected level counts as one more observation,
+    so that none collapses to zero.
+    """
+    squares: dict[str, float] = {}
+    freedom: dict[str, float] = {}
+    for group, weight in zip(groups, weights, strict=True):
+        residual = (group.residual + group.jacobian @ step)[..., None]
+        fitted = group.jacobian @ root
+        for name, gain in group.noise.items():
+            if name not in NEVER_LEARNT:
+                left = np.sum(gain**2, axis=(1, 2)) - np.sum((gain.mT @ fitted) ** 2, axis=(1, 2))
+                share = np.sum((gain.mT @ residual) ** 2, axis=(1, 2)) * levels[name] ** 2
+                squares[name] = squares.get(name, EXPECTED[name] ** 2) + weight @ share
+                freedom[name] = freedom.get(name, 1) + weight @ left
+    learnt = {name: float(np.sqrt(squares[name] / freedom[name])) for name in squares}
+    return {**levels, **learnt}, freedom
+
+
+def upper_bounds(levels: Levels, freedom: Mapping[str, float]) -> dict[str, float]:
+    """Each learnt level, two of its own sigmas higher."""
+    return {
+        name: level * float(np.exp(np.sqrt(2 / freedom.get(name, np.inf))))
+        for name, level in levels.items()
+    }

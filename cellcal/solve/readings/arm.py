@@ -1,0 +1,77 @@
+"""The arm's part in any reading: where the flange really was, and how unsure that is."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from cellcal import geometry as g
+from cellcal.arrays import Array
+from cellcal.kinematics.chain import Chain
+from cellcal.solve.model import TWIST_UNIT, Block, Prior, Rows, Values
+
+
+@dataclass(frozen=True)
+class Flange:
+    """Poses [n, 4, 4], with the twists that the model's blocks and the noise would give them."""
+
+    pose: Array
+    jacobian: Mapping[str, Array]
+    noise: Mapping[str, Array]
+
+    def rows(
+        self, residual: Array, by_twist: Array, jacobian: Values, noise: Mapping[str, Array]
+    ) -> Rows:
+        """Complete a reading's rows, given its derivative by a twist of the flange."""
+        return Rows(
+            residual,
+            {**jacobian, **{name: by_twist @ part for name, part in self.jacobian.items()}},
+            {**noise, **{name: by_twist @ part for name, part in self.noise.items()}},
+        )
+
+
+@dataclass(frozen=True)
+class ArmPoses:
+    """Flange poses as the controller reported them. With joints, the links can be corrected."""
+
+    base_T_flange: Array
+    joints: Array | None = None
+    chain: Chain | None = None
+
+    @classmethod
+    def at_joints(cls, chain: Chain, joints: Array) -> Self:
+        return cls(chain.flange(joints), joints, chain)
+
+    def __len__(self) -> int:
+        return len(self.base_T_flange)
+
+    def __getitem__(self, rows: Any) -> "ArmPoses":
+        joints = None if self.joints is None else self.joints[rows]
+        return ArmPoses(self.base_T_flange[rows], joints, self.chain)
+
+    def blocks(self) -> dict[str, Block]:
+        """Link errors are freed whenever joints are known: on a perfect arm that costs 0.01 mm."""
+        if self.joints is None:
+            return {}
+        shifts = np.tile(np.repeat([1.0, 0.0], 3), self.joints.shape[1])
+        prior = Prior(0 * shifts, {"link_shift": shifts, "link_turn": 1 - shifts})
+        return {"links": Block(0 * shifts, np.tile(TWIST_UNIT, self.joints.shape[1]), prior=prior)}
+
+    @cached_property
+    def chain_T_reported(self) -> Array:
+        """What the chain leaves unexplained: an active TCP, or the factory's calibration."""
+        if self.chain is None or self.joints is None:
+            return np.eye(4)
+        return g.invert(self.chain.flange(self.joints)) @ self.base_T_flange
+
+    def flange(self, values: Values) -> Flange:
+        noise = {"flange_shift": np.eye(6)[:, :3], "flange_turn": np.eye(6)[:, 3:]}
+        if self.chain is None or self.joints is None:
+            return Flange(self.base_T_flange, {}, noise)
+        errors = values.get("links", np.zeros(6 * self.joints.shape[1]))
+        pose, by_links = self.chain.by_errors(self.joints, errors)
+        by_links = g.adjoint(g.invert(self.chain_T_reported)) @ by_links
+        noise["joint"] = by_links[..., 5::6]
+        return Flange(pose @ self.chain_T_reported, {"links": by_links}, noise)

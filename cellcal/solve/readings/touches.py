@@ -1,0 +1,47 @@
+"""Readings of the tip: held on one point, or touching a ball."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cellcal import geometry as g
+from cellcal.arrays import Array
+from cellcal.solve.model import Rows, Values
+from cellcal.solve.readings.arm import ArmPoses
+
+
+@dataclass(frozen=True)
+class Pivots:
+    """The `tip` is at the same `point` in every pose."""
+
+    base_T_flange: Array
+
+    def rows(self, values: Values) -> Rows:
+        rotations = self.base_T_flange[:, :3, :3]
+        identity = np.broadcast_to(np.eye(3), rotations.shape)
+        residual = g.place(self.base_T_flange, values["tip"]) - values["point"]
+        return Rows(residual, {"tip": rotations, "point": -identity}, {"pivot": identity})
+
+
+@dataclass(frozen=True)
+class Contacts:
+    """The `tip` is one `radius` from the centre of the `ball` when the probe trips.
+
+    The radius is that of both balls together, less the probe's pre-travel and the distance
+    moved during its latency. So all contacts must be radial and at one speed.
+    """
+
+    arm: ArmPoses
+
+    def rows(self, values: Values) -> Rows:
+        flange = self.arm.flange(values)
+        outward = g.place(flange.pose, values["tip"]) - values["ball"]
+        distance = np.linalg.norm(outward, axis=1, keepdims=True)
+        normal = (outward / distance)[:, None]
+        ones = np.ones((len(distance), 1, 1))
+        return flange.rows(
+            residual=distance - values["radius"],
+            by_twist=normal @ g.point_by_twist(flange.pose, values["tip"]),
+            jacobian={"tip": normal @ flange.pose[:, :3, :3], "ball": -normal, "radius": -ones},
+            noise={"probe": ones},
+        )

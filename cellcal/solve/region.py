@@ -1,0 +1,51 @@
+"""The working region, as sample jobs: the camera sees a point, and then the tip goes to it."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+from cellcal import geometry as g
+from cellcal.arrays import Array, JointList, shaped
+from cellcal.kinematics.chain import Chain
+from cellcal.solve.model import Values
+from cellcal.solve.readings.arm import ArmPoses
+from cellcal.vision.board_pose import pixels_by_offset
+from cellcal.vision.lens import Lens
+
+Derivatives = dict[str, Array]
+
+
+@dataclass(frozen=True)
+class Region:
+    points_m: Annotated[Array, shaped(-1, 3)]  # in the base
+    view_joints_rad: JointList
+    touch_joints_rad: JointList
+
+    def seen(self, chain: Chain, values: Values) -> Derivatives:
+        """How the place that the camera gives for each point depends on the model."""
+        flange = ArmPoses.at_joints(chain, self.view_joints_rad).flange(values)
+
+        def moved_with(frame: Array) -> Array:
+            return g.point_by_twist(frame, g.place(g.invert(frame), self.points_m))
+
+        return {
+            "camera": moved_with(flange.pose @ values["camera"]),
+            "links": moved_with(flange.pose) @ flange.jacobian["links"],
+        }
+
+    def touched(self, chain: Chain, values: Values) -> Derivatives:
+        """How the place that the tip reaches depends on the model."""
+        flange = ArmPoses.at_joints(chain, self.touch_joints_rad).flange(values)
+        by_twist = g.point_by_twist(flange.pose, values["tip"])
+        return {"tip": flange.pose[:, :3, :3], "links": by_twist @ flange.jacobian["links"]}
+
+    def seen_by_lens(self, chain: Chain, values: Values, lens: Lens, part: Array) -> Derivatives:
+        """The same as `seen` for the lens, where a flat `part` is located about each point."""
+        base_T_camera = chain.flange(self.view_joints_rad) @ values["camera"]
+        camera_T_part = g.invert(base_T_camera) @ g.pose(position=self.points_m)
+        count = len(camera_T_part)
+        by_pose = pixels_by_offset(lens, part, camera_T_part).reshape(count, -1, 6)
+        by_lens = lens.by_parameters(g.place_all(camera_T_part, part)).reshape(count, -1, 9)
+        shift = base_T_camera[:, :3, :3] @ (-np.linalg.pinv(by_pose) @ by_lens)[:, :3]
+        return {"pinhole": shift[..., :4], "distortion": shift[..., 4:]}

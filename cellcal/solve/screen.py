@@ -1,0 +1,78 @@
+"""Find the samples that do not belong, in stages, because learnt noise swells to hide them."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import chdtri
+
+from cellcal.arrays import Array, Mask
+from cellcal.errors import Refusal
+from cellcal.solve.estimator import Fit, fit
+from cellcal.solve.model import Model, Readings
+from cellcal.solve.noise import Levels, upper_bounds
+from cellcal.solve.turns import least_swing
+
+FALSE_ALARM = 1e-3  # for a whole set of clean samples
+TRIALS = 100
+GROSS = 5.0  # times the median scatter
+
+
+def consensus(
+    base_T_flange: Array, scatter: Callable[[NDArray[np.intp]], Array], floor: float
+) -> Mask:
+    """The samples near the best of many closed forms, each made from a few of them.
+
+    `scatter(subset)` gives every sample's distance from the subset's answer. Nothing closer
+    than `floor` is dropped.
+    """
+    count = len(base_T_flange)
+    random = np.random.default_rng(0)
+    subsets = [random.choice(count, min(count, 4), replace=False) for _ in range(TRIALS)]
+    # A subset that hardly turns fits its like perfectly, and would reject the samples that matter.
+    swings = np.array([least_swing(base_T_flange[subset])[0] for subset in subsets])
+    enough = min(least_swing(base_T_flange)[0] / 4, float(np.median(swings)))
+    trials = (
+        scatter(subset) for subset, swing in zip(subsets, swings, strict=True) if swing >= enough
+    )
+    best = min(trials, key=lambda distances: float(np.median(distances)))
+    return np.asarray(best <= max(GROSS * float(np.median(best)), floor))
+
+
+def screened_fit(
+    model: Model, readings: Sequence[Readings], levels: Levels, plausible: Sequence[Mask]
+) -> Fit:
+    """Fit robustly from the `plausible` samples, then plainly, judging every sample afresh."""
+    result = fit(model, readings, levels, kept=plausible, noise="robust")
+    kept = [
+        mask & _belongs(np.sum(group.residual**2, axis=1), mask, group.residual.shape[1])
+        for group, mask in zip(result.groups, plausible, strict=True)
+    ]
+    for _ in range(8):
+        result = fit(result.model, readings, result.levels, kept=kept)
+        # Levels learnt from a few samples may be low by luck, and must not convict a good one.
+        lenient = upper_bounds(result.levels, result.freedom)
+        scores = fit(result.model, readings, lenient, kept=kept, noise="hold").scores()
+        judged = [
+            _belongs(score, mask, group.residual.shape[1])
+            for score, mask, group in zip(scores, kept, result.groups, strict=True)
+        ]
+        if all(np.array_equal(old, new) for old, new in zip(kept, judged, strict=True)):
+            break
+        kept = judged
+    return result
+
+
+def _belongs(score: Array, kept: Mask, freedom: int) -> Mask:
+    limit = max(float(chdtri(freedom, FALSE_ALARM / len(score))), 3 * float(np.median(score[kept])))
+    return score <= limit
+
+
+def require_majority(kept: Mask, most_lost: float, what: str, remedy: str) -> None:
+    lost = int(np.sum(~kept))
+    if lost > most_lost * len(kept):
+        raise Refusal(
+            "too-many-outliers",
+            f"{lost} of {len(kept)} {what} disagree with the rest, which is too many to trust "
+            f"the others. {remedy}",
+        )

@@ -1,0 +1,125 @@
+"""Calibration boards: their one-line description, and where their points are.
+
+Frames are OpenCV's: X along the columns, Y down the rows, Z into the board.
+"""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import cv2
+import numpy as np
+
+from cellcal import geometry as g
+from cellcal.arrays import Array
+from cellcal.errors import BadInput
+
+MAX_SIDE = 60
+SHAPE_TERMS = ("board_scale", "board_warp")
+
+_NUMBER = r"(\d+(?:\.\d*)?)"
+_GRID = re.compile(rf"(chessboard|circles|acircles):(\d+)x(\d+):{_NUMBER}", re.IGNORECASE)
+_CHARUCO = re.compile(rf"charuco:(\d+)x(\d+):{_NUMBER}:{_NUMBER}:(\w+)(:legacy)?", re.IGNORECASE)
+_DICTIONARIES = {name.upper(): name for name in dir(cv2.aruco) if name.startswith("DICT_")}
+
+
+@dataclass(frozen=True)
+class Board:
+    """Columns and rows count a ChArUco board's squares, and any other board's points."""
+
+    kind: str
+    columns: int
+    rows: int
+    pitch: float
+    marker: float = 0.0
+    dictionary: str = ""
+    legacy: bool = False
+    first_id: int = 0
+
+    @classmethod
+    def from_spec(cls, spec: str) -> Self:
+        if grid := _GRID.fullmatch(spec.strip()):
+            return cls(grid[1].lower(), int(grid[2]), int(grid[3]), float(grid[4]) * g.MM)
+        if found := _CHARUCO.fullmatch(spec.strip()):
+            name = "DICT_" + found[5].upper().removeprefix("DICT_")
+            sizes = float(found[3]) * g.MM, float(found[4]) * g.MM
+            return cls("charuco", int(found[1]), int(found[2]), *sizes, name, bool(found[6]))
+        raise BadInput(
+            "bad-board",
+            f"{spec!r} is not a board. Write charuco:COLSxROWS:SQUARE_MM:MARKER_MM:DICT[:legacy], "
+            "chessboard:COLSxROWS:SQUARE_MM, circles:COLSxROWS:PITCH_MM or "
+            "acircles:COLSxROWS:PITCH_MM, such as charuco:13x9:20:15:DICT_5X5_100.",
+        )
+
+    def __post_init__(self) -> None:
+        if fault := self._fault():
+            raise BadInput("bad-board", f"The {self.kind} board cannot be right: {fault}.")
+
+    def _fault(self) -> str | None:
+        if not (3 <= self.columns <= MAX_SIDE and 3 <= self.rows <= MAX_SIDE):
+            return f"give it 3 to {MAX_SIDE} columns and rows, not {self.columns}x{self.rows}"
+        if not 0.5 * g.MM <= self.pitch <= 1:
+            return f"give its pitch in millimetres, from 0.5 to 1000, not {self.pitch / g.MM:g}"
+        if self.kind != "charuco":
+            return None
+        if not 0 < self.marker < self.pitch:
+            return "give the square's size first, then the smaller size of the marker"
+        if self.dictionary not in _DICTIONARIES:
+            return f"for {self.dictionary}, use one of {', '.join(_DICTIONARIES.values())}"
+        if self.marker_ids.stop > len(self.codes().bytesList):
+            return f"it needs marker ids up to {self.marker_ids[-1]}, so use a larger dictionary"
+        return None
+
+    def codes(self) -> cv2.aruco.Dictionary:
+        return cv2.aruco.getPredefinedDictionary(getattr(cv2.aruco, _DICTIONARIES[self.dictionary]))
+
+    @property
+    def marker_ids(self) -> range:
+        return range(self.first_id, self.first_id + self.columns * self.rows // 2)
+
+    @property
+    def size(self) -> Array:
+        """The printed pattern's width and height, for a ChArUco board."""
+        return np.array([self.columns, self.rows]) * self.pitch
+
+    @cached_property
+    def points(self) -> Array:
+        """In the order that the detector numbers them."""
+        first = 1 if self.kind == "charuco" else 0
+        row, column = np.mgrid[first : self.rows, first : self.columns].reshape(2, -1)
+        if self.kind == "acircles":
+            column = 2 * column + row % 2
+        return np.column_stack([column, row, 0 * row]) * self.pitch
+
+    @property
+    def centre(self) -> Array:
+        return np.asarray((self.points.min(axis=0) + self.points.max(axis=0)) / 2)
+
+    @cached_property
+    def shape_basis(self) -> Array:
+        """How each point [k, 3, 5] moves with the terms of `SHAPE_TERMS`.
+
+        They are the scale about the origin less one, then the warp in metres: a stretch of X
+        against Y, a bow along X, a bow along Y, and a twist. The warp averages zero, so the
+        board's frame stays that of the flat board that fits best.
+        """
+        centred = self.points - self.centre
+        half = centred.max(axis=0)[:2]
+        u, v = (centred[:, :2] / half).T
+        basis = np.zeros((len(centred), 3, 5))
+        basis[:, :, 0] = self.points
+        basis[:, :, 1] = centred * [1, -1, 0] / half.max()
+        basis[:, 2, 2:] = np.column_stack([u**2 - np.mean(u**2), v**2 - np.mean(v**2), u * v])
+        return basis
+
+    def symmetries(self) -> list[tuple[Array, Array]]:
+        """Each turn board_T_turned that lays the points onto themselves, and where each lands."""
+        found = []
+        for quarters in (0,) if self.kind == "charuco" else range(4):
+            turned = g.holding(self.centre, g.turn(g.UP * quarters * np.pi / 2), self.centre)
+            moved = g.place_all(turned, self.points)
+            gaps = np.linalg.norm(moved[:, None, :2] - self.points[:, :2], axis=-1)
+            if gaps.min(axis=1).max() < 1e-9:
+                found.append((turned, gaps.argmin(axis=1)))
+        return found

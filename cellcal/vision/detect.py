@@ -1,0 +1,95 @@
+"""Find a board's points in a grey image."""
+
+import cv2
+import numpy as np
+
+from cellcal.arrays import Array, Image, Mask
+from cellcal.vision.boards import Board
+from cellcal.vision.saddle import refine_saddles
+
+MIN_POINTS = 6
+
+
+def seen(pixels: Array) -> Mask:
+    return np.asarray(np.isfinite(pixels[..., 0]))
+
+
+def usable(pixels: Array, board: Board) -> bool:
+    """Whether the points seen can give a pose: enough of them, and not all along one line."""
+    points = board.points[seen(pixels), :2]
+    if len(points) < MIN_POINTS:
+        return False
+    narrowest = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)[-1]
+    return bool(narrowest > board.pitch)
+
+
+def detect(image: Image, board: Board) -> Array:
+    """Pixels [k, 2] in the order of `board.points`, with NaN for each point that was not found."""
+    pixels = np.full((len(board.points), 2), np.nan)
+    if min(image.shape) < 64:
+        return pixels
+    finder = {"charuco": _find_charuco, "chessboard": _find_chessboard}.get(
+        board.kind, _find_circles
+    )
+    finder(image, board, pixels)
+    if not usable(pixels, board):
+        return pixels * np.nan
+    if board.kind in ("charuco", "chessboard"):
+        found = seen(pixels)
+        pixels[found] = refine_saddles(image, pixels[found], _smoothing(pixels[found], board))
+    return pixels
+
+
+def _smoothing(corners: Array, board: Board) -> float:
+    """As wide as possible, without reaching a marker or the next corner."""
+    gaps = np.linalg.norm(corners[:, None] - corners, axis=-1)
+    square = float(np.median(np.partition(gaps, 1, axis=1)[:, 1]))
+    clear = (1 - board.marker / board.pitch) / 2 if board.kind == "charuco" else 0.4
+    return float(np.clip(0.3 * clear * square, 1, 5))
+
+
+def _find_charuco(image: Image, board: Board, pixels: Array) -> None:
+    size, ids = (board.columns, board.rows), np.array(board.marker_ids)
+    layout = cv2.aruco.CharucoBoard(size, board.pitch, board.marker, board.codes(), ids)
+    layout.setLegacyPattern(board.legacy)
+    corner_options = cv2.aruco.CharucoParameters()
+    corner_options.tryRefineMarkers = True
+    marker_options = cv2.aruco.DetectorParameters()
+    marker_options.cornerRefinementMethod = cv2.aruco.CORNER_REFINE_SUBPIX
+    detector = cv2.aruco.CharucoDetector(layout, corner_options, marker_options)
+    corners, found, _, _ = detector.detectBoard(image)
+    if found is not None and len(found):
+        pixels[found.ravel()] = corners.reshape(-1, 2)
+
+
+def _find_chessboard(image: Image, board: Board, pixels: Array) -> None:
+    size = (board.columns, board.rows)
+    flags = cv2.CALIB_CB_ADAPTIVE_THRESH | cv2.CALIB_CB_NORMALIZE_IMAGE | cv2.CALIB_CB_FAST_CHECK
+    found, corners = cv2.findChessboardCorners(image, size, flags=flags)
+    if not found:
+        found, corners = cv2.findChessboardCornersSB(image, size)
+    if found:
+        pixels[:] = _from_the_front(np.asarray(corners, dtype=float), board)
+
+
+def _find_circles(image: Image, board: Board, pixels: Array) -> None:
+    options = cv2.SimpleBlobDetector.Params()
+    options.maxArea = image.size / len(board.points)
+    blobs = cv2.SimpleBlobDetector.create(options)
+    layout = (
+        cv2.CALIB_CB_SYMMETRIC_GRID if board.kind == "circles" else cv2.CALIB_CB_ASYMMETRIC_GRID
+    )
+    # Clustering copes with steep views, but is more easily misled by clutter.
+    for flags in (layout, layout | cv2.CALIB_CB_CLUSTERING):
+        size = (board.columns, board.rows)
+        found, centres = cv2.findCirclesGrid(image, size, flags=flags, blobDetector=blobs)
+        if found:
+            pixels[:] = _from_the_front(np.asarray(centres, dtype=float), board)
+            return
+
+
+def _from_the_front(points: Array, board: Board) -> Array:
+    """Undo a mirrored numbering, which would put the camera behind the board."""
+    grid = points.reshape(board.rows, board.columns, 2)
+    sides = np.array([grid[0, -1] - grid[0, 0], grid[-1, 0] - grid[0, 0]])
+    return (grid if np.linalg.det(sides) > 0 else grid[::-1]).reshape(-1, 2)

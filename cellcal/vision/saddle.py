@@ -1,0 +1,38 @@
+"""Sub-pixel corners: where two edges cross, the smoothed image has a saddle point."""
+
+import numpy as np
+
+from cellcal.arrays import Array, Image
+
+
+def refine_saddles(image: Image, corners: Array, blur: float) -> Array:
+    """Move corners [k, 2] onto the saddles of the image smoothed by a Gaussian of `blur` pixels.
+
+    A corner becomes NaN if no saddle is near it, or if the smoothing would leave the image.
+    """
+    radius = int(np.ceil(4 * blur)) + 1
+    last = np.array(image.shape[::-1]) - 1
+    centres = np.clip(np.rint(corners).astype(int), radius, last - radius)
+    span = centres[..., None] + np.arange(-radius, radius + 1)
+    patches = image[span[:, 1, :, None], span[:, 0, None, :]].astype(float)
+    patches -= patches.mean(axis=(1, 2), keepdims=True)
+
+    refined = corners.copy()
+    for _ in range(6):
+        offset = (span - refined[..., None]) / blur
+        bell = np.exp(-(offset**2) / 2)
+        kernels = np.stack([bell, offset * bell, (offset**2 - 1) * bell], axis=2)
+        # Entry [i, j] is the smoothed image, differentiated i times down and j times across.
+        slopes = kernels[:, 1] @ patches @ kernels[:, 0].mT
+        dx, dy = slopes[:, 0, 1], slopes[:, 1, 0]
+        dxx, dxy, dyy = slopes[:, 0, 2], slopes[:, 1, 1], slopes[:, 2, 0]
+        curvature = dxx * dyy - dxy**2
+        is_saddle = curvature < 0
+        newton = np.column_stack([dxy * dy - dyy * dx, dxy * dx - dxx * dy])
+        change = blur * np.clip(newton / np.where(is_saddle, curvature, np.inf)[:, None], -1, 1)
+        refined += change
+
+    settled = is_saddle & (np.abs(change).max(axis=1) < 0.01)
+    stayed = np.abs(refined - corners).max(axis=1) < max(1.5, blur)
+    inside = np.abs(refined - centres).max(axis=1) < radius - 3 * blur
+    return np.where((settled & stayed & inside)[:, None], refined, np.nan)
