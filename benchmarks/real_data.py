@@ -131,7 +131,8 @@ def tcp_row(folder):
     sigmas = np.abs(result.tcp.xyz_mm - reference["tcp_mm"]) / reference["sigma_mm"]
     bad, excluded = set(reference.get("outlier_rows", [])), set(result.excluded)
     print(
-        f"| {folder.name} | {sigmas.max():.2f} | {len(bad & excluded)} of {len(bad)} | {len(excluded - bad)} |"
+        f"| {folder.name} | {sigmas.max():.2f} | {len(bad & excluded)} of {len(bad)} | "
+        f"{len(excluded - bad)} |"
     )
     return sigmas.max() <= 2 and bad <= excluded
 

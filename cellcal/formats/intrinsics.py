@@ -33,7 +33,8 @@ def read_intrinsics(path: Path, size: tuple[int, int]) -> Lens:
     terms = next((nodes[name] for name in _DISTORTION_NAMES if name in nodes), np.zeros(5)).ravel()
     if len(terms) < 4 or terms[5:].any() or not (np.abs(terms) < 1e4).all():
         raise fault(
-            "distortion_coefficients must be k1, k2, p1, p2, k3. Correct it, or leave out --intrinsics."
+            "distortion_coefficients must be k1, k2, p1, p2, k3. Correct it, or leave out "
+            "--intrinsics."
         )
     stated = tuple(
         nodes.get(name, side)

@@ -74,5 +74,6 @@ def _require_within(
     if too_long.any():
         raise table.fault(
             int(too_long.argmax()),
-            f"this {what} is too large to be in {unit}. It looks like {likely}: convert it to {unit}.",
+            f"this {what} is too large to be in {unit}. It looks like {likely}: convert it to "
+            f"{unit}.",
         )

@@ -33,7 +33,8 @@ class Table:
         if self.header.count(name) != 1:
             raise BadInput(
                 "bad-header",
-                f"{self.path} has {self.header.count(name)} columns named {name!r}. Give it exactly one.",
+                f"{self.path} has {self.header.count(name)} columns named {name!r}. Give it "
+                "exactly one.",
             )
         column = self.header.index(name)
         return [row[column] for row in self.rows]
@@ -70,7 +71,8 @@ def read_table(path: Path, required: Sequence[str]) -> Table:
     raise BadInput(
         "bad-header",
         f"{path} has no header that names the columns {','.join(required)}. "
-        f"Its first line is {text.strip().partition(chr(10))[0][:80]!r}. Put that header above the numbers.",
+        f"Its first line is {text.strip().partition(chr(10))[0][:80]!r}. Put that header above "
+        "the numbers.",
     )
 
 

@@ -40,6 +40,6 @@ def inverse(chain: Chain, base_T_flange: Array, near: Array) -> tuple[Array, Mas
         change = (jacobian.mT @ np.linalg.solve(damped, error[..., None]))[..., 0]
         largest = np.abs(change).max(axis=1, keepdims=True)
         joints[searching] += change * MAX_STEP / np.maximum(largest, MAX_STEP)
-    reached = (configuration(chain, joints) * configuration(chain, near) > 0).all(axis=1)
+    reached = np.min(configuration(chain, joints) * configuration(chain, near), axis=1) > 0
     reached[searching] = False
     return joints, reached

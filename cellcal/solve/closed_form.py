@@ -22,7 +22,7 @@ def pivot(base_T_flange: Array) -> dict[str, Array]:
 
 
 def hand_eye(base_T_flange: Array, mount: Mount, camera_T_board: Array) -> dict[str, Array]:
-    """Solve camera · camera_T_board = parents · board: rotations by Kronecker product, then shifts."""
+    """Solve camera · camera_T_board = parents · board, rotations first, by Kronecker product."""
     parents = between_parents(base_T_flange, mount)
     product = np.einsum("nij,nkl->ikjl", parents[:, :3, :3], camera_T_board[:, :3, :3])
     left, _, right = np.linalg.svd(product.reshape(9, 9))

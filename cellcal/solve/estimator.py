@@ -119,8 +119,8 @@ def fit(
         learnt, freedom = (
             learn_levels(groups, weights, step, root, levels) if noise == "learn" else (levels, {})
         )
-        drift = max(abs(learnt[name] / level - 1) for name, level in levels.items())
-        if sigmas < SETTLED_SIGMAS and drift < SETTLED_LEVELS:
+        steady = all(abs(learnt[name] / levels[name] - 1) < SETTLED_LEVELS for name in freedom)
+        if sigmas < SETTLED_SIGMAS and steady:
             break
         model, rows = _descend(model, readings, step, groups, weights)
         levels = dict(learnt)
@@ -150,8 +150,8 @@ def _gauss_newton(
     for group, weight in zip(groups, weights, strict=True):
         both = np.concatenate([group.jacobian, group.residual[..., None]], axis=-1)
         stacked.append((both * np.sqrt(weight)[:, None, None]).reshape(-1, count + 1))
-    triangle = np.linalg.qr(np.vstack(stacked), mode="r")[:count]
-    root = np.asarray(np.linalg.inv(triangle[:, :count]), dtype=float)
+    triangle = np.asarray(np.linalg.qr(np.vstack(stacked), mode="r"))[:count]
+    root = np.linalg.inv(triangle[:, :count])
     return -root @ triangle[:, count], root, float(np.linalg.norm(triangle[:, count]))
 
 

@@ -62,7 +62,7 @@ class Whitened:
 def whiten(rows: Rows, model: Model, levels: Levels) -> Whitened:
     noise = {name: levels[name] * gain for name, gain in rows.noise.items()}
     covariance = np.sum([gain @ gain.mT for gain in noise.values()], axis=0)
-    factor = np.asarray(np.linalg.inv(np.linalg.cholesky(covariance)), dtype=float)
+    factor = np.linalg.inv(np.linalg.cholesky(covariance))
     return Whitened(
         factor=factor,
         residual=(factor @ rows.residual[..., None])[..., 0],

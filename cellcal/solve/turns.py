@@ -60,7 +60,8 @@ def axis_name(direction: Array) -> str:
 def weak_turns(base_T_flange: Array) -> list[Finding]:
     swing, direction = least_swing(base_T_flange)
     message = (
-        f"Flange {axis_name(direction)} swings by only {np.degrees(swing):.1f}° RMS, so noise along "
-        f"it is amplified {1 / swing:.0f} times. Add poses with that axis tilted by 30° or more."
+        f"Flange {axis_name(direction)} swings by only {np.degrees(swing):.1f}° RMS, so noise "
+        f"along it is amplified {1 / swing:.0f} times. Add poses with that axis tilted by 30° or "
+        "more."
     )
     return [warning("weak-turns", message)] if swing < ADVISED_SWING else []

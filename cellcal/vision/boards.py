@@ -81,7 +81,7 @@ class Board:
     @property
     def size(self) -> Array:
         """The printed pattern's width and height, for a ChArUco board."""
-        return np.array([self.columns, self.rows]) * self.pitch
+        return np.array([self.columns * self.pitch, self.rows * self.pitch])
 
     @cached_property
     def points(self) -> Array:
@@ -90,7 +90,7 @@ class Board:
         row, column = np.mgrid[first : self.rows, first : self.columns].reshape(2, -1)
         if self.kind == "acircles":
             column = 2 * column + row % 2
-        return np.column_stack([column, row, 0 * row]) * self.pitch
+        return np.column_stack([column * self.pitch, row * self.pitch, 0 * row])
 
     @property
     def centre(self) -> Array:

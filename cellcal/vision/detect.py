@@ -33,7 +33,7 @@ def detect(image: Image, board: Board) -> Array:
     )
     finder(image, board, pixels)
     if not usable(pixels, board):
-        return pixels * np.nan
+        return np.full_like(pixels, np.nan)
     if board.kind in ("charuco", "chessboard"):
         found = seen(pixels)
         pixels[found] = refine_saddles(image, pixels[found], _smoothing(pixels[found], board))
@@ -59,7 +59,7 @@ def _find_charuco(image: Image, board: Board, pixels: Array) -> None:
     detector = cv2.aruco.CharucoDetector(layout, corner_options, marker_options)
     corners, found, _, _ = detector.detectBoard(image)
     if found is not None and len(found):
-        pixels[found.ravel()] = corners.reshape(-1, 2)
+        pixels[found.ravel().astype(int)] = corners.reshape(-1, 2)
 
 
 def _find_chessboard(image: Image, board: Board, pixels: Array) -> None:

@@ -1,0 +1,3 @@
+from cellcal.cli.main import main
+
+main()

@@ -1,0 +1,93 @@
+"""The `cellcal` command. Each subcommand returns a result, and this prints it and exits."""
+
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cellcal.cli import calibrate, demo, solve_handeye, solve_run, solve_tcp, verify
+from cellcal.cli.options import Json
+from cellcal.errors import BadInput, explain
+
+if TYPE_CHECKING:
+    from cellcal.result import Result
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None)
+solve = typer.Typer(help="Solve from recorded files, with no arm.", rich_markup_mode=None)
+app.command()(demo.demo)
+app.command()(calibrate.calibrate)
+app.command()(verify.verify)
+app.add_typer(solve, name="solve")
+solve.command("handeye")(solve_handeye.solve_handeye)
+solve.command("tcp")(solve_tcp.solve_tcp)
+solve.command("run")(solve_run.solve_run)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"cellcal {version('cellcal')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+    json: Json = False,
+) -> None:
+    """TCP and hand-eye calibration for Universal Robots cells, proved by touch."""
+
+
+def _outcome(arguments: Sequence[str]) -> "Result | None":
+    """None if only help or the version was asked for."""
+    try:
+        outcome: Result | int = app(
+            arguments or ["--help"], prog_name="cellcal", standalone_mode=False
+        )
+        if isinstance(outcome, int) and outcome:
+            raise KeyboardInterrupt  # typer turns it into an exit code
+    except typer.TyperException as error:
+        failure = BadInput("usage", f"{error.format_message()} Add --help to see what is expected.")
+        return _failed(failure)
+    except (Exception, KeyboardInterrupt) as error:
+        return _failed(error)
+    return None if isinstance(outcome, int) else outcome
+
+
+def _failed(error: BaseException) -> "Result":
+    from cellcal.result import Result
+
+    return Result().ended_by(explain(error))
+
+
+def run(arguments: Sequence[str]) -> int:
+    as_json = "--json" in arguments and "--help" not in arguments
+    with redirect_stdout(sys.stderr if as_json else sys.stdout):
+        result = _outcome(arguments)
+    if result is None:
+        return 0
+    from cellcal.report.terminal import print_summary
+
+    print_summary(result, to_stderr=as_json or result.verdict in ("error", "refused", "skipped"))
+    if as_json:
+        print(result.to_json())
+    return result.exit_code
+
+
+def main() -> None:
+    # The matrices are small, and more threads only wait for each other.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    sys.exit(run(sys.argv[1:]))

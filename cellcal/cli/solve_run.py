@@ -1,0 +1,25 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cellcal.cli.options import Json, Outcome
+
+
+def solve_run(
+    folder: Annotated[
+        Path, typer.Argument(metavar="RUN_DIR", help="A folder under a cell's runs/.")
+    ],
+    exclude: Annotated[
+        list[int] | None,
+        typer.Option(
+            metavar="N", help="Leave out line N of the journal, counted from 0. Repeatable."
+        ),
+    ] = None,
+    json: Json = False,
+) -> Outcome:
+    """Solve a stored run again, from its folder alone. Nothing is changed."""
+    from cellcal.procedures.evaluate import solve_run
+    from cellcal.records.run import Run
+
+    return solve_run(Run(folder), exclude or ())

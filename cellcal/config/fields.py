@@ -1,0 +1,47 @@
+"""Kinds of value in the settings. Each is typed in mm or degrees, and read as metres or radians."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator
+
+from cellcal.arrays import Array, Vector
+from cellcal.errors import BadInput
+from cellcal.geometry import MM
+from cellcal.kinematics.models import ArmModel, arm_model
+from cellcal.vision.boards import Board
+
+
+def _within_reach(place: Array) -> Array:
+    if np.abs(place).max() > 100_000:
+        raise ValueError("should be millimetres within 100 m")
+    return place * MM
+
+
+def _board(spec: object) -> Board:
+    try:
+        return Board.from_spec(str(spec))
+    except BadInput as error:
+        raise ValueError(error.message) from None
+
+
+def _model(name: object) -> ArmModel:
+    try:
+        return arm_model(str(name))
+    except BadInput as error:
+        raise ValueError(error.message) from None
+
+
+FROM_MM = AfterValidator(lambda value: value * MM)
+FROM_DEG = AfterValidator(np.radians)
+Size = Annotated[float, Field(gt=0, le=5000), FROM_MM]
+Sigma = Annotated[float, Field(ge=0.001, le=5), FROM_MM]
+Place = Annotated[Vector, AfterValidator(_within_reach)]
+ModelName = Annotated[ArmModel, PlainValidator(_model)]
+BoardSpec = Annotated[Board, PlainValidator(_board)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True
+    )

@@ -1,0 +1,87 @@
+"""Everything that moves: the arm's links, the tool and the camera."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cellcal import geometry as g
+from cellcal.arrays import Array, Mask
+from cellcal.config.settings import Config
+from cellcal.kinematics.models import ArmModel
+from cellcal.plan.shapes import Solid, cover_box, cover_capsule, cover_cylinder
+
+FLANGE = 6
+TIP, SHANK, BODY, CAMERA = "the stylus tip", "the stylus shank", "the tool's body", "the camera"
+
+# For each link, the first frame whose parts can hit it. Nearer ones overlap it by design.
+CAN_HIT_FROM = (2, 3, 5, FLANGE, FLANGE)
+
+
+def link_capsules(model: ArmModel) -> list[Solid]:
+    """One for each joint, in that joint's frame."""
+    base, upper, fore, wrist = model.radii
+    shoulder, elbow = model.upper_arm_offset, model.forearm_offset
+    ends = [
+        ("the base", [0, 0, 0], [0, 0, model.d[0]], base),
+        ("the upper arm", [0, 0, shoulder], [model.a[1], 0, shoulder], upper),
+        ("the forearm", [0, 0, elbow], [model.a[2], 0, elbow], fore),
+        ("wrist 1", [0, 0, elbow], [0, 0, model.d[3]], wrist),
+        ("wrist 2", [0, 0, 0], [0, 0, model.d[4]], wrist),
+        ("wrist 3", [0, 0, 0], [0, 0, model.d[5]], wrist),
+    ]
+    return [Solid.capsule(name, np.array(a), np.array(b), radius) for name, a, b, radius in ends]
+
+
+@dataclass(frozen=True)
+class Envelope:
+    """Spheres, each with its part's name and its frame of the chain. The base never moves."""
+
+    centres: Array
+    radii: Array
+    frames: NDArray[np.intp]
+    parts: NDArray[np.str_]
+    links: list[Solid]
+
+    @classmethod
+    def from_config(cls, config: Config, tip: Array) -> Self:
+        links, tool, box = link_capsules(config.robot.model), config.stylus, config.camera.envelope
+        root = tip - tool.shank.length * g.UP
+        foot = tip * [1, 1, 0]
+        groups = [(link.name, frame, cover_capsule(link)) for frame, link in enumerate(links)][1:]
+        groups += [
+            (CAMERA, FLANGE, cover_box(box.min, box.max)),
+            (BODY, FLANGE, cover_cylinder(0 * foot, foot, tool.body_diameter / 2)),
+            (BODY, FLANGE, cover_cylinder(foot, root, tool.body_diameter / 2)),
+            (SHANK, FLANGE, cover_cylinder(root, tip, tool.shank.diameter / 2)),
+            (TIP, FLANGE, np.array([[*tip, tool.tip_diameter / 2]])),
+        ]
+        names, frames, spheres = zip(*groups, strict=True)
+        counts, every = [len(group) for group in spheres], np.concatenate(spheres)
+        return cls(
+            every[:, :3], every[:, 3], np.repeat(frames, counts), np.repeat(names, counts), links
+        )
+
+    def of(self, *parts: str) -> Mask:
+        return np.isin(self.parts, parts)
+
+    @property
+    def shoulder(self) -> Mask:
+        """The end of the upper arm that stays at one height, however close to the table."""
+        return np.asarray((self.frames == 1) & (np.abs(self.centres[:, 0]) < self.radii))
+
+    def placed(self, frames: Array) -> Array:
+        """The centres [n, k, 3] in the base, for the chain's frames [n, 7, 4, 4]."""
+        return np.concatenate(
+            [
+                g.place_all(frames[:, i], self.centres[self.frames == i])
+                for i in range(1, FLANGE + 1)
+            ],
+            axis=1,
+        )
+
+    def strides(self, frames: Array, centres: Array) -> Array:
+        """The farthest that any point of each sphere moves from one pose to the next."""
+        turns = g.angle_between(frames[1:], frames[:-1])[:, self.frames]
+        return np.asarray(np.linalg.norm(np.diff(centres, axis=0), axis=-1) + self.radii * turns)

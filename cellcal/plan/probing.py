@@ -1,0 +1,97 @@
+"""The path of the stylus around a ball: its pole, then four points about the stylus's axis."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cellcal import geometry as g
+from cellcal.arrays import Array
+from cellcal.errors import PathBlocked
+from cellcal.kinematics.inverse import inverse
+from cellcal.plan.fixtures import Target
+from cellcal.plan.scene import Scene
+
+WIDE = np.radians(65)  # the shank would strike at about 108°
+# Near the pole, a sideways error hardly changes how soon the contact comes.
+NARROW = np.radians(20)
+SPARE = 1 * g.MM  # beyond the target's doubt, where a touch starts
+
+
+@dataclass(frozen=True)
+class Visit:
+    """One orientation of the tool at one target, from and back to the pose `hover`."""
+
+    scene: Scene
+    hover: Array
+    target: Target
+
+    @property
+    def rotation(self) -> Array:
+        return self.scene.chain.flange(self.hover)[:3, :3]
+
+    @property
+    def contact_radius(self) -> float:
+        return self.target.radius + self.scene.config.stylus.tip_diameter / 2
+
+    def normals(self, spread: float) -> Array:
+        """Outward from the ball's centre, in the order of the touches."""
+        around = np.arange(4) * np.pi / 2
+        sides = np.column_stack([np.cos(around), np.sin(around), np.zeros(4)])
+        in_flange = np.vstack([-g.UP, np.sin(spread) * sides - np.cos(spread) * g.UP])
+        return g.times(self.rotation, in_flange)
+
+    def approach(self, last: Array | None, normal: Array) -> Array:
+        """Waypoints from the start of the `last` touch to the start of the next."""
+        outer = self.contact_radius + self.target.doubt + SPARE
+        if last is None:
+            return self._joints(outer * normal[None])
+        # A straight line would cut into the ball, so go by where the two tangents meet.
+        return self._joints(outer * np.array([(last + normal) / (1 + last @ normal), normal]))
+
+    def pressed(self, normal: Array) -> Array:
+        """Where a touch ends if the probe never trips."""
+        depth = min(self.target.doubt + SPARE / 2, self.scene.config.probe.overtravel / 2)
+        return np.asarray(self._joints((self.contact_radius - depth) * normal[None])[0])
+
+    def leave(self) -> Array:
+        overhead = -2.5 * self.contact_radius - self.target.doubt
+        return np.vstack([self._joints(overhead * self.rotation[None, :, 2]), self.hover])
+
+    def check(self) -> None:
+        """Raise PathBlocked unless the whole pattern can be driven."""
+        here, last = self.hover, None
+        for normal in self.normals(WIDE):
+            for point in self.approach(last, normal):
+                here = self.scene.near(here, point, self.target).end
+            self.scene.near(here, self.pressed(normal), self.target, touching=True)
+            last = normal
+        for point in self.leave():
+            here = self.scene.near(here, point, self.target).end
+
+    def check_touches(self) -> None:
+        """The same, but quicker, for only the deepest pose of each touch."""
+        for normal in self.normals(WIDE):
+            deepest = self.pressed(normal)
+            self.scene.near(deepest, deepest, self.target, touching=True)
+
+    def _joints(self, tips_from_centre: Array) -> Array:
+        poses = g.holding(self.scene.tip, self.rotation, self.target.centre + tips_from_centre)
+        joints, reached = inverse(self.scene.chain, poses, self.hover)
+        if not reached.all():
+            raise PathBlocked(
+                f"The arm cannot reach all round {self.target.name}. Move it nearer the base."
+            )
+        return joints
+
+
+def hover_poses(scene: Scene, rotations: Array, centre: Array, top: float) -> Array:
+    """Flange poses with the tip backed along its axis from `centre`, to clear the height `top`."""
+    room = scene.config.workspace.clearance + scene.doubt + scene.config.stylus.tip_diameter / 2
+    axes = rotations[..., 2]
+    rise = top + room + 5 * g.MM - centre[2]
+    return g.holding(scene.tip, rotations, centre + axes * rise / np.minimum(axes[..., 2:], -0.5))
+
+
+def over_reference(scene: Scene, rotations: Array) -> Array:
+    top = scene.ball[2] + scene.config.probe.reference_ball / 2 + scene.doubt
+    return hover_poses(scene, rotations, scene.ball, top)

@@ -1,0 +1,220 @@
+"""Whether a move may be driven, and how fast. The planner and the motion gate both ask here.
+
+A move is a straight line in joint space. It is checked at close samples, and every gap is
+reduced by half the distance that a part travels between two of them, so nothing slips through.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cellcal import geometry as g
+from cellcal.arrays import Array, Mask
+from cellcal.config.settings import Config, Taught
+from cellcal.errors import PathBlocked
+from cellcal.kinematics.chain import Chain
+from cellcal.kinematics.inverse import configuration
+from cellcal.kinematics.models import JOINT_ACCELERATION, JOINT_RANGE, JOINT_SPEED
+from cellcal.plan.envelope import BODY, CAMERA, CAN_HIT_FROM, FLANGE, SHANK, TIP, Envelope
+from cellcal.plan.fixtures import TABLE, Target, fixtures
+from cellcal.plan.shapes import Solid
+
+TRAVEL_STEP = 4 * g.MM
+NEAR_STEP = 0.4 * g.MM
+STYLUS_CLEARANCE = 1 * g.MM  # while probing, from everything but the ball
+SINGULAR = 0.2  # the sine of 11.5°
+ACCELERATION = 0.5  # m/s²
+SPEED_MARGIN = 0.97  # for what the samples miss of the peak speed
+_SINGULARITIES = ("shoulder", "elbow", "wrist")
+
+
+@dataclass(frozen=True)
+class Move:
+    """A checked move. Speed and acceleration are those of the joint that turns most."""
+
+    end: Array
+    turn: float
+    speed: float
+    acceleration: float
+    clearance: float  # the least gap to any fixture, leaving out a stylus that is probing
+
+    @property
+    def duration(self) -> float:
+        peak = min(self.speed, np.sqrt(self.turn * self.acceleration))
+        return float(self.turn / peak + peak / self.acceleration)
+
+
+@dataclass(frozen=True)
+class _Sweep:
+    joints: Array
+    frames: Array
+    centres: Array
+    stride: Array  # each sphere's longest step between samples
+
+
+class Scene:
+    def __init__(
+        self,
+        config: Config,
+        taught: Taught,
+        chain: Chain,
+        *,
+        tip: Array,
+        ball: Array,
+        doubt: float,
+        base_T_board: Array | None = None,
+    ) -> None:
+        """`doubt` is how far the tip and the reference ball may be from these places."""
+        self.config, self.taught, self.chain = config, taught, chain
+        self.tip, self.ball, self.doubt = tip, ball, doubt
+        self.envelope = Envelope.from_config(config, tip)
+        self.solids = fixtures(config, ball, doubt, base_T_board)
+        self._margins = config.workspace.clearance + doubt * self.envelope.of(TIP, SHANK, BODY)
+        self._limits = np.array([-JOINT_RANGE, JOINT_RANGE])
+        cable = taught.view[5] + config.robot.wrist3_range
+        self._limits[:, 5] = np.clip(cable, *self._limits[:, 5])
+        self._configuration = np.sign(configuration(chain, taught.view))
+
+    def allows(self, joints: Array) -> Mask:
+        """Which poses [n, 6] a travel move may start or end at."""
+        frames = self.chain.frames(joints)
+        poses = _Sweep(
+            joints, frames, self.envelope.placed(frames), 0 * self._margins + TRAVEL_STEP
+        )
+        allowed = ((joints >= self._limits[0]) & (joints <= self._limits[1])).all(axis=1)
+        allowed &= (configuration(self.chain, joints) * self._configuration >= SINGULAR).all(axis=1)
+        for solid in self.solids:
+            allowed &= (self._gaps(poses, solid) >= self._margins).all(axis=1)
+        for _, _, spare in self._self_spare(poses):
+            allowed &= (spare >= 0).all(axis=1)
+        return np.asarray(allowed)
+
+    def travel(self, start: Array, end: Array, speed: float = np.inf) -> Move:
+        """A move that stays clear of everything."""
+        sweep = self._sweep(start, end, TRAVEL_STEP)
+        clearance = self._require_clear(sweep, self.solids, self._margins)
+        return self._paced(sweep, speed, np.inf, clearance)
+
+    def near(self, start: Array, end: Array, target: Target, *, touching: bool = False) -> Move:
+        """A move of the stylus around a target. Only if `touching` may it reach the ball.
+
+        It goes at probing speed if the stylus comes within the target's doubt of anything.
+        Otherwise it goes just slowly enough to stop within the overtravel after a surprise.
+        """
+        sweep, probe = self._sweep(start, end, NEAR_STEP), self.config.probe
+        stylus = self.envelope.of(TIP, SHANK)
+        others = [solid for solid in self.solids if solid.name != target.name]
+        own_margins = np.where(stylus, -np.inf, target.doubt + STYLUS_CLEARANCE)
+        clearance = min(
+            self._require_clear(sweep, others, np.where(stylus, -np.inf, self._margins)),
+            self._require_clear(sweep, [target.ball, target.support], own_margins),
+        )
+        stylus_margins = np.where(stylus, STYLUS_CLEARANCE, -np.inf)
+        nearest = self._require_clear(
+            sweep, [*others, target.support], stylus_margins, target.doubt
+        )
+
+        to_ball = self._gaps(sweep, target.ball)
+        tip_gap = to_ball[:, self.envelope.of(TIP)]
+        # Half the overtravel is kept for a ball that is nearer than expected.
+        deepest = probe.overtravel / 2 + NEAR_STEP if touching else 0
+        if tip_gap.min() < -deepest:
+            raise PathBlocked(
+                f"The path would push {TIP} {-tip_gap.min() / g.MM:.1f} mm into {target.name}."
+            )
+        if (to_ball[:, self.envelope.of(SHANK)] < np.minimum(tip_gap, 0)).any():
+            raise PathBlocked(f"The path would touch {target.name} with {SHANK} before its tip.")
+        slow = touching or min(nearest, to_ball[:, stylus].min()) < target.doubt
+        return self._paced(sweep, np.inf, probe.speed if slow else probe.stoppable_speed, clearance)
+
+    def _sweep(self, start: Array, end: Array, step: float) -> _Sweep:
+        """Sample a move, and check all that depends on the arm alone."""
+        self._require_in_range(np.array([start, end]))
+        coarse = self._sampled(start, end, 8)
+        sweep = self._sampled(start, end, int(np.ceil(8 * coarse.stride.max() / step)) + 1)
+        sines = configuration(self.chain, sweep.joints) * self._configuration
+        if sines.min() < SINGULAR:
+            raise PathBlocked(
+                f"The path comes too near the {_SINGULARITIES[sines.min(axis=0).argmin()]} "
+                "singularity. Teach every pose with the elbow and wrist well bent, the same way "
+                "as in `view`."
+            )
+        for link, spheres, spare in self._self_spare(sweep):
+            if (spare < 0).any():
+                part = self.envelope.parts[spheres[spare.min(axis=0).argmin()]]
+                raise PathBlocked(
+                    f"The path brings {part} too near {link.name}. Teach a more open pose, or "
+                    "check the envelopes in cell.toml."
+                )
+        return sweep
+
+    def _sampled(self, start: Array, end: Array, steps: int) -> _Sweep:
+        joints = np.linspace(start, end, steps + 1)
+        frames = self.chain.frames(joints)
+        centres = self.envelope.placed(frames)
+        return _Sweep(joints, frames, centres, self.envelope.strides(frames, centres).max(axis=0))
+
+    def _require_in_range(self, joints: Array) -> None:
+        outside = ~((joints >= self._limits[0]) & (joints <= self._limits[1]))
+        if outside.any():
+            pose, joint = np.argwhere(outside)[0]
+            low, high = np.degrees(self._limits[:, joint])
+            cable = ", which wrist3_range_deg sets about the taught view" if joint == 5 else ""
+            raise PathBlocked(
+                f"Joint {joint + 1} would be at {np.degrees(joints[pose, joint]):.0f}°, outside "
+                f"its range of {low:.0f}° to {high:.0f}°{cable}. Keep the arm and its taught poses "
+                "within it."
+            )
+
+    def _gaps(self, sweep: _Sweep, solid: Solid) -> Array:
+        gaps = solid.distance(sweep.centres) - self.envelope.radii - sweep.stride / 2
+        return np.where(self.envelope.shoulder, np.inf, gaps) if solid.name == TABLE else gaps
+
+    def _require_clear(
+        self, sweep: _Sweep, solids: Sequence[Solid], margins: Array, of_interest: float = 0.05
+    ) -> float:
+        """The least gap of any sphere with a margin. It is exact up to `of_interest`."""
+        least = np.inf
+        matters = np.isfinite(margins)
+        middle = sweep.centres[len(sweep.centres) // 2]
+        reach = self.envelope.radii + sweep.stride * (len(sweep.centres) + 1) / 2
+        for solid in solids:
+            gaps = solid.distance(middle) - reach
+            if (gaps < np.maximum(margins, of_interest))[matters].any():
+                gaps = self._gaps(sweep, solid).min(axis=0)
+            worst = int((gaps - margins).argmin())
+            if gaps[worst] < margins[worst]:
+                raise PathBlocked(
+                    f"The path brings {self.envelope.parts[worst]} within "
+                    f"{max(gaps[worst], 0) / g.MM:.0f} mm of {solid.name}, and "
+                    f"{margins[worst] / g.MM:.0f} mm must stay free. Move them apart, or correct "
+                    "cell.toml or the taught poses."
+                )
+            least = min(least, gaps[matters].min())
+        return float(least)
+
+    def _self_spare(self, sweep: _Sweep) -> Iterator[tuple[Solid, NDArray[np.intp], Array]]:
+        """For each link: the spheres that can hit it, and their gaps less their margins."""
+        envelope = self.envelope
+        # The links' capsules are generous already.
+        margins = np.where(envelope.frames == FLANGE, self._margins, 0)
+        for frame, first in enumerate(CAN_HIT_FROM):
+            # The tool only spins in front of wrist 2, but a camera may reach back beside it.
+            spheres = np.flatnonzero(
+                envelope.of(CAMERA) if frame == 4 else envelope.frames >= first
+            )
+            local = g.place_all(g.invert(sweep.frames[:, frame]), sweep.centres[:, spheres])
+            link_stride = sweep.stride[envelope.frames == frame].max(initial=0)
+            needed = (envelope.radii + margins + (sweep.stride + link_stride) / 2)[spheres]
+            yield envelope.links[frame], spheres, envelope.links[frame].distance(local) - needed
+
+    def _paced(self, sweep: _Sweep, speed: float, tip_speed: float, clearance: float) -> Move:
+        steps = len(sweep.joints) - 1
+        turn = max(float(np.abs(sweep.joints[-1] - sweep.joints[0]).max()), 1e-9)
+        turn_per_metre = turn / np.maximum(sweep.stride * steps, 1e-9)
+        limit = SPEED_MARGIN * min(speed, self.config.robot.speed) * turn_per_metre.min()
+        joint_speed = min(JOINT_SPEED, limit, tip_speed * turn_per_metre[self.envelope.of(TIP)][0])
+        acceleration = min(JOINT_ACCELERATION, ACCELERATION * turn_per_metre.min())
+        return Move(sweep.joints[-1], turn, joint_speed, acceleration, clearance)

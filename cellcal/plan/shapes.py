@@ -1,0 +1,65 @@
+"""Solids for collision checks: spheres that cover what moves, and rounded boxes for the rest."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from cellcal import geometry as g
+from cellcal.arrays import Array
+
+
+@dataclass(frozen=True)
+class Solid:
+    """A box grown by `radius`. With flat sides it is also a ball, a capsule or a plate."""
+
+    name: str
+    pose: Array
+    half: Array
+    radius: float = 0.0
+
+    @classmethod
+    def box(cls, name: str, low: Array, high: Array, frame: Array | None = None) -> Self:
+        middle = g.pose(position=(low + high) / 2)
+        return cls(name, middle if frame is None else frame @ middle, np.abs(high - low) / 2)
+
+    @classmethod
+    def capsule(cls, name: str, start: Array, end: Array, radius: float) -> Self:
+        """The ends must differ along one axis at most."""
+        return replace(cls.box(name, start, end), radius=radius)
+
+    def shifted(self, by: Array) -> Self:
+        return replace(self, pose=g.pose(position=by) @ self.pose)
+
+    def distance(self, points: Array) -> Array:
+        """From the surface to each point, and negative inside."""
+        outside = np.abs((points - self.pose[:3, 3]) @ self.pose[:3, :3]) - self.half
+        beyond = np.maximum(outside, 0)
+        length = np.sqrt(np.einsum("...i,...i", beyond, beyond))
+        deepest = np.maximum(np.maximum(outside[..., 0], outside[..., 1]), outside[..., 2])
+        return np.asarray(length + np.minimum(deepest, 0) - self.radius)
+
+
+def cover_capsule(capsule: Solid) -> Array:
+    """Spheres [k, 4], as centre and radius, that hold the whole capsule."""
+    gaps = int(np.ceil(4 * capsule.half.max() / capsule.radius))
+    centres = capsule.pose[:3, 3] + np.linspace(-capsule.half, capsule.half, gaps + 1)
+    return _with_radius(centres, np.hypot(capsule.radius, capsule.half.max() / max(gaps, 1)))
+
+
+def cover_cylinder(start: Array, end: Array, radius: float) -> Array:
+    length = float(np.linalg.norm(end - start))
+    slabs = int(np.clip(np.ceil(length / (1.2 * radius)), 1, 100))
+    centres = start + np.outer((np.arange(slabs) + 0.5) / slabs, end - start)
+    return _with_radius(centres, np.hypot(radius, length / slabs / 2))
+
+
+def cover_box(low: Array, high: Array) -> Array:
+    cells = np.ceil(4 * (high - low) / (high - low).max()).astype(int)
+    size = (high - low) / cells
+    centres = low + (np.indices(cells).reshape(3, -1).T + 0.5) * size
+    return _with_radius(centres, float(np.linalg.norm(size)) / 2)
+
+
+def _with_radius(centres: Array, radius: float) -> Array:
+    return np.column_stack([centres, np.full(len(centres), radius)])

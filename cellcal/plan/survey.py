@@ -1,0 +1,95 @@
+"""What the scout finds: enough to plan the real job, and to keep clear while doing it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cellcal import geometry as g
+from cellcal.arrays import Array, Pose, Vector
+from cellcal.config.settings import Config, Taught
+from cellcal.errors import BadInput
+from cellcal.kinematics.chain import Chain
+from cellcal.plan.aiming import leaning, reach_one
+from cellcal.plan.probing import over_reference
+from cellcal.plan.scene import Scene
+from cellcal.result import Intrinsics
+from cellcal.vision.lens import Lens
+
+RULER = 5 * g.MM  # the most that a typed tip may be off, along each axis
+RULER_DOUBT = RULER * np.sqrt(3)
+REFERENCE_GAP = 5 * g.MM  # between tip and ball, in the taught `reference` pose
+REFERENCE_DOUBT = 4 * g.MM  # how far from that the ball may be, mostly sideways
+MAX_REFERENCE_TILT = np.radians(20)
+SCOUT_SHIFT = 30 * g.MM
+SCOUT_TURN = np.radians(8)
+SCOUT_TILT = np.radians(10)
+
+
+@dataclass(frozen=True)
+class Survey:
+    tip_m: Vector
+    ball_m: Vector
+    doubt_m: float
+    flange_T_camera_m: Pose
+    base_T_board_m: Pose
+    intrinsics: Intrinsics
+
+    @property
+    def lens(self) -> Lens:
+        return Lens.from_intrinsics(self.intrinsics)
+
+    def scene(self, config: Config, taught: Taught, chain: Chain) -> Scene:
+        return Scene(
+            config,
+            taught,
+            chain,
+            tip=self.tip_m,
+            ball=self.ball_m,
+            doubt=self.doubt_m,
+            base_T_board=self.base_T_board_m,
+        )
+
+
+def typed_scene(
+    config: Config, taught: Taught, chain: Chain, base_T_board: Array | None = None
+) -> Scene:
+    """The cell as typed and taught, with margins for all that a ruler leaves unknown."""
+    base_T_flange, tool = chain.flange(taught.reference), config.stylus
+    if base_T_flange[2, 2] > -np.cos(MAX_REFERENCE_TILT):
+        raise BadInput(
+            "bad-reference",
+            "The stylus does not point down in the taught `reference` pose. Teach it again, "
+            "upright, with the tip 5 mm above the top of the reference ball.",
+        )
+    beyond_tip = tool.tip_diameter / 2 + REFERENCE_GAP + config.probe.reference_ball / 2
+    ball = g.place(base_T_flange, tool.tip + beyond_tip * g.UP)
+    doubt = RULER_DOUBT + REFERENCE_DOUBT
+    return Scene(
+        config, taught, chain, tip=tool.tip, ball=ball, doubt=doubt, base_T_board=base_T_board
+    )
+
+
+def scout_views(scene: Scene) -> list[Array]:
+    """The taught view, then small shifts, and small turns about the middle of the camera."""
+    view, box = scene.taught.view, scene.config.camera.envelope
+    middle = (box.min + box.max) / 2
+    shifts = g.pose(position=SCOUT_SHIFT * np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, -1]]))
+    turns = g.holding(middle, g.turn(SCOUT_TURN * np.vstack([np.eye(3), -np.eye(3)])), middle)
+    poses = scene.chain.flange(view) @ np.concatenate([shifts, turns])
+    return [reach_one(scene, pose, view, "the scout around the taught `view`") for pose in poses]
+
+
+def scout_tilt(config: Config) -> float:
+    """Small enough that a ruler's error cannot carry the tip past a touch's end."""
+    return float(min(SCOUT_TILT, 0.75 * config.probe.overtravel / 2 / RULER_DOUBT))
+
+
+def scout_hovers(scene: Scene) -> list[Array]:
+    """Over the reference ball: as taught, then tilted a little three ways."""
+    taught = scene.chain.flange(scene.taught.reference)[:3, :3]
+    tilts = np.array([0, 1, 1, 1]) * scout_tilt(scene.config)
+    rotations = leaning(taught, taught[:, 2], tilts, np.arange(4) * 2 * np.pi / 3, np.zeros(4))
+    return [
+        reach_one(scene, pose, scene.taught.reference, "the scout over the reference ball")
+        for pose in over_reference(scene, rotations)
+    ]

@@ -1,0 +1,40 @@
+"""A run's raw samples, one JSON line each. Lines are only ever appended."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from cellcal.arrays import Joints, Pose
+from cellcal.formats.files import require_file
+from cellcal.records import storage
+
+Stage = Literal["scout", "tcp", "hand-eye", "test", "probe-check"]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The arm's reported state at an image, at a contact, or where a touch ended without one."""
+
+    kind: Literal["view", "contact", "no-contact"]
+    stage: Stage
+    name: str
+    time_s: float  # since the run started, on a clock that never steps
+    joints_rad: Joints
+    base_T_flange_m: Pose
+    image: str | None = None
+    image_time_s: float | None = None
+    format: Literal[1] = 1
+
+
+def append_sample(path: Path, sample: Sample) -> None:
+    storage.append(path, storage.to_json(sample))
+
+
+def read_samples(path: Path) -> list[Sample]:
+    """A last line that was cut short by a crash is dropped. Damage elsewhere is refused."""
+    require_file(path)
+    lines = path.read_text(encoding="utf-8", errors="replace").split("\n")[:-1]
+    return [
+        storage.parse(line, Sample, f"{path}, line {number}")
+        for number, line in enumerate(lines, start=1)
+    ]

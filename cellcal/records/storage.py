@@ -1,0 +1,119 @@
+"""Read records with errors that name the key, and write them whole or not at all."""
+
+import difflib
+import json
+import os
+import tomllib
+import typing
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic_core import ErrorDetails
+
+from cellcal.errors import BadInput
+from cellcal.formats.files import read_text
+
+T = TypeVar("T")
+
+FORMAT = 1
+MAX_TOML_BYTES = 1_000_000
+RESTORE = "Restore it from a backup or from version control."
+
+
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+
+
+def read_toml(path: Path, kind: type[T]) -> T:
+    return parse(
+        read_text(path, MAX_TOML_BYTES), kind, str(path), tomllib.loads, "Correct it there."
+    )
+
+
+def read_json(path: Path, kind: type[T]) -> T:
+    return parse(read_text(path), kind, str(path))
+
+
+def parse(
+    text: str,
+    kind: type[T],
+    where: str,
+    loads: Callable[[str], Any] = json.loads,
+    remedy: str = RESTORE,
+) -> T:
+    try:
+        data = loads(text)
+    except (ValueError, RecursionError) as error:
+        raise BadInput("bad-syntax", f"{where} is malformed: {error}. {remedy}") from None
+    version = data.get("format") if isinstance(data, dict) else None
+    if isinstance(version, int) and version > FORMAT:
+        raise BadInput(
+            "newer-format", f"{where} has format {version}, from a newer cellcal. Upgrade cellcal."
+        )
+    try:
+        record: T = _adapter(kind).validate_python(data)
+    except ValidationError as error:
+        # A misspelt key is also a missing one, and its own message says more.
+        faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        described = " ".join(_describe(fault, kind) for fault in faults[:6])
+        raise BadInput("bad-key", f"{where}: {described} {remedy}") from None
+    return record
+
+
+def _describe(fault: ErrorDetails, kind: type) -> str:
+    key = ".".join(str(part) for part in fault["loc"])
+    if fault["type"] == "missing":
+        return f"The key {key} is missing."
+    if fault["type"] == "extra_forbidden":
+        known = list(_keys_at(kind, fault["loc"][:-1]))
+        close = difflib.get_close_matches(str(fault["loc"][-1]).lower(), known, n=1)
+        hint = f"Did you mean {close[0]}?" if close else f"The keys there are {', '.join(known)}."
+        return f"The key {key} is unknown. {hint}"
+    message = fault["msg"].removeprefix("Value error, ").removeprefix("Input ").removesuffix(".")
+    joint = " " if message.startswith("should") else ": "
+    return f"{key}{joint}{message}." if key else f"{message}."
+
+
+def _keys_at(kind: Any, location: tuple[int | str, ...]) -> Iterator[str]:
+    if not (isinstance(kind, type) and issubclass(kind, BaseModel)):
+        yield from _keys_at(typing.get_args(kind)[-1], location[1:])
+        return
+    fields = {field.alias or name: field.annotation for name, field in kind.model_fields.items()}
+    yield from _keys_at(fields[str(location[0])], location[1:]) if location else fields
+
+
+def to_json(record: object, indent: int | None = None) -> bytes:
+    return _adapter(type(record)).dump_json(record, indent=indent) + b"\n"
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """After a crash or a power cut, the file is the old one or the new one."""
+    partial = path.with_name(f".{path.name}.partial")
+    _write_synced(partial, content, "wb")
+    partial.replace(path)
+    if os.name == "posix":
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def append(path: Path, content: bytes) -> None:
+    _write_synced(path, content, "ab")
+
+
+def _write_synced(path: Path, content: bytes, mode: str) -> None:
+    try:
+        with path.open(mode) as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        raise BadInput(
+            "disk-failed",
+            f"{path} cannot be written: {error.strerror}. Check its permissions, and that the "
+            "disk has 100 MB free for a run.",
+        ) from None

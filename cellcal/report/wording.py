@@ -1,0 +1,139 @@
+"""What the terminal and the page both say about a result."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cellcal import geometry as g
+from cellcal.arrays import Array
+from cellcal.result import Result, StationResult
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    note: str = ""
+
+
+def headline(result: Result) -> tuple[str, str]:
+    """The verdict, and what it means."""
+    test = result.touch_test
+    if test and result.verdict in ("pass", "fail", "unproven"):
+        meaning = {
+            "pass": "All five stations are within {} mm, with the test's own uncertainty added.",
+            "fail": "At least one station misses by more than {} mm.",
+            "unproven": "The test could not show that every station is within {} mm.",
+        }[result.verdict].format(f"{test.tolerance_mm:g}")
+    elif result.verdict == "unproven":
+        meaning = "Solved. No touch test has proved it."
+    else:
+        meaning = "There is no result to use."
+    return result.verdict.upper(), meaning + (
+        " This is a simulated cell." if result.simulated else ""
+    )
+
+
+def tables(result: Result) -> list[Table]:
+    every = (_stations(result), _frames(result), _quality(result), _opencv(result), _truth(result))
+    return [table for table in every if table.rows]
+
+
+def _numbers(values: Array, digits: int, sign: str = "") -> list[str]:
+    return [f"{value:{sign}z.{digits}f}" for value in values]
+
+
+def _station(point: StationResult) -> list[str]:
+    if point.miss_mm is None:
+        return [point.name, *["-"] * 5, point.verdict]
+    sizes = f"{point.distance_mm:.3f}", f"{point.uncertainty_mm:.3f}"
+    return [point.name, *_numbers(point.miss_mm, 3, "+"), *sizes, point.verdict]
+
+
+def _stations(result: Result) -> Table:
+    points = result.touch_test.points if result.touch_test else []
+    return Table(
+        "Touch test, mm",
+        ["Station", "X", "Y", "Z", "Miss", "U", "Verdict"],
+        [_station(point) for point in points],
+        "Along the base's axes. U is the test's own uncertainty, at two sigma.",
+    )
+
+
+def _frames(result: Result) -> Table:
+    def row(name: str, values: Array, sigmas: Array, digits: int) -> list[str]:
+        pairs = zip(_numbers(values, digits), _numbers(sigmas, digits), strict=True)
+        return [name, *(f"{value} ± {sigma}" for value, sigma in pairs)]
+
+    points = {"TCP, mm": result.tcp, "Fixed point, mm": result.pivot_point}
+    rows = [row(name, point.xyz_mm, point.sigma_mm, 3) for name, point in points.items() if point]
+    for name, transform in result.transforms().items():
+        vector = g.to_vector(transform.matrix_m)
+        rows.append(row(f"{name}, mm", vector[:3] / g.MM, transform.sigma_mm, 3))
+        rows.append(row("  rotation, deg", np.degrees(vector[3:]), transform.sigma_deg, 3))
+    turns = " Rotations are rotation vectors." if result.transforms() else ""
+    return Table("Calibration", ["", "X", "Y", "Z"], rows, f"± is one sigma.{turns}")
+
+
+def _quality(result: Result) -> Table:
+    rows = []
+    if lens := result.intrinsics:
+        pinhole = _numbers(lens.matrix[[0, 1, 0, 1], [0, 1, 2, 2]], 2)
+        rows.append(
+            ["fx, fy, cx, cy", f"{', '.join(pinhole)} px, at {lens.size[0]}x{lens.size[1]}"]
+        )
+        rows.append(["k1, k2, p1, p2, k3", ", ".join(_numbers(lens.distortion, 4))])
+    if result.board_scale is not None:
+        rows.append(["Board scale", f"{result.board_scale:.5f}"])
+    if result.samples is not None and result.excluded is not None:
+        listed = ", ".join(map(str, result.excluded[:12])) + (", …" if result.excluded[12:] else "")
+        left_out = (
+            f"rows left out ({len(result.excluded)}): {listed}" if listed else "none left out"
+        )
+        rows.append(["Samples", f"{result.samples}, {left_out}"])
+    if seen := result.observability:
+        rows.append(["Rank", f"{seen.rank} of {seen.parameters}, condition {seen.condition:.3g}"])
+    if result.residual:
+        parts = [(key.rpartition("_"), value) for key, value in result.residual.items()]
+        rows.append(
+            [
+                "Residual, RMS",
+                ", ".join(f"{what} {value:.3f} {unit}" for (what, _, unit), value in parts),
+            ]
+        )
+    if result.robot_time_s:
+        minutes, seconds = divmod(round(result.robot_time_s), 60)
+        rows.append(["Robot time", f"{minutes} min {seconds} s"])
+    return Table("Details", [], rows)
+
+
+def _opencv(result: Result) -> Table:
+    rows = [
+        [answer.method.title(), "no answer", "", "", "", ""]
+        if answer.matrix_m is None
+        else [
+            answer.method.title(),
+            *_numbers(answer.matrix_m[:3, 3] / g.MM, 2),
+            f"{answer.apart_mm:.2f}",
+            f"{answer.apart_deg:.3f}",
+        ]
+        for answer in result.opencv or []
+    ]
+    return Table(
+        "The camera by OpenCV's methods, mm",
+        ["Method", "X", "Y", "Z", "From ours", "deg"],
+        rows,
+        "From the same samples and lens. Tsai, Andreff and Li can stray on good data.",
+    )
+
+
+def _truth(result: Result) -> Table:
+    rows = []
+    if truth := result.truth:
+        rows = [
+            ["TCP error", f"{truth.tcp_error_mm:.3f} mm"],
+            ["Camera error", f"{truth.camera_error_mm:.3f} mm, {truth.camera_error_deg:.4f} deg"],
+            ["Worst miss", f"{truth.worst_miss_mm:.3f} mm"],
+        ]
+    return Table("The simulator's truth, which the run never saw", [], rows)

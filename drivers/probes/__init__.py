@@ -1,0 +1,1 @@
+"""Touch probes on a serial port."""

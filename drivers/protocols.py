@@ -1,0 +1,94 @@
+"""The devices as the engine sees them. These docstrings are each driver's contract.
+
+Times are seconds on the `Clock`. Any method raises DeviceFault if it cannot keep its promise.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, Protocol
+
+from cellcal.arrays import Array, Image, shaped
+
+
+class Clock(Protocol):
+    def now(self) -> float:
+        """A time that never steps."""
+
+    def sleep(self, seconds: float) -> None: ...
+
+
+@dataclass(frozen=True)
+class ArmIdentity:
+    model: str
+    serial: str
+    links_m: Annotated[Array, shaped(7, 4, 4)]  # the controller's own calibrated `Chain`
+    payload_kg: float
+    active_tcp: Annotated[Array, shaped(6)]  # as the pendant has it: metres, and a rotation vector
+
+
+@dataclass(frozen=True)
+class ArmState:
+    time: float
+    joints: Array
+    base_T_flange: Array
+
+
+class Arm(Protocol):
+    """Only `move` takes control. Reading works while a person or a program drives the arm."""
+
+    def identity(self) -> ArmIdentity: ...
+
+    def require_free(self) -> None:
+        """Raise unless the arm could be driven now: CellBusy if a program has it."""
+
+    def state(self, at: float | None = None) -> ArmState:
+        """What the controller reports now, or reported at a time within the last second."""
+
+    def move(self, joints: Array, speed: float, acceleration: float) -> None:
+        """Start a straight move in joint space, paced by the joint that turns most, and return."""
+
+    def moving(self) -> bool:
+        """Whether a move or stop is still under way. Raises if anything else stopped the arm."""
+
+    def stop(self) -> None:
+        """Start braking, at `settings.BRAKING` or harder. Safe at any time, and never raises."""
+
+    def release(self) -> None:
+        """Give up the control that `move` took, once at rest, as before a prompt. Never raises."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    time: float
+    image: Image
+
+
+class Camera(Protocol):
+    def frame(self, after: float) -> Frame:
+        """A grey image whose exposure began after this time."""
+
+
+@dataclass(frozen=True)
+class ProbeState:
+    triggered: bool
+    since: float
+
+
+class Probe(Protocol):
+    def read(self) -> ProbeState:
+        """The present state, without waiting. Raises if it is unknown or stale."""
+
+
+class Operator(Protocol):
+    def approve(self, plan: str) -> None:
+        """Show what the arm is about to do. Return only if a person agrees."""
+
+    def progress(self, stage: str, done: int, total: int) -> None: ...
+
+
+@dataclass(frozen=True)
+class Devices:
+    arm: Arm
+    camera: Camera
+    probe: Probe
+    clock: Clock
+    operator: Operator

@@ -1,0 +1,1 @@
+"""A Universal Robots arm, through ur_rtde."""

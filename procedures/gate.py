@@ -1,0 +1,135 @@
+"""The one gate that all motion passes. Nothing else commands the arm."""
+
+import numpy as np
+
+from cellcal.arrays import Array
+from cellcal.drivers.protocols import ArmState, Devices
+from cellcal.errors import DeviceFault
+from cellcal.plan.fixtures import Target
+from cellcal.plan.scene import Move, Scene
+
+POLL = 0.01
+# A slider on the pendant may slow the arm to a small share of the speed asked for.
+PATIENCE = 50
+ARRIVED = 1e-3  # rad
+STILL = 1e-4  # rad, over STILL_FOR
+STILL_FOR = 0.15
+SETTLE_WITHIN = 5.0
+STEADY_CLEAR = 0.05  # contacts bounce
+
+
+class Gate:
+    """Checks each move against `scene` from where the arm really is, then drives and watches it.
+
+    Any fault stops the arm and closes the gate for good: there is no retreat.
+    """
+
+    def __init__(self, devices: Devices, scene: Scene) -> None:
+        self.scene = scene
+        self._arm, self._probe, self._clock = devices.arm, devices.probe, devices.clock
+        self._operator = devices.operator
+        self._approved = False
+        self._faulted = False
+
+    @property
+    def joints(self) -> Array:
+        return self._arm.state().joints
+
+    def approve(self, plan: str) -> None:
+        """Have a person confirm the motion to come."""
+        self._approved = False
+        self._arm.release()
+        self._operator.approve(plan)
+        self._approved = True
+
+    def travel(self, route: Array, speed: float = np.inf) -> None:
+        for waypoint in route:
+            self._drive_clear(self.scene.travel(self.joints, waypoint, speed))
+
+    def edge(self, route: Array, target: Target) -> None:
+        """Move the stylus around a target, without touching it."""
+        for waypoint in route:
+            self._drive_clear(self.scene.near(self.joints, waypoint, target))
+
+    def touch(self, end: Array, target: Target) -> tuple[bool, ArmState]:
+        """Probe towards `end` and come back. Gives whether it tripped, and the state then."""
+        start = self.joints
+        move = self.scene.near(start, end, target, touching=True)
+        self._require_clear_probe()
+        tripped = self._drive(move, armed=True)
+        state = tripped or self._arm.state()
+        self._drive(self.scene.near(self.joints, start, target, touching=True), armed=False)
+        return tripped is not None, state
+
+    def settle(self) -> ArmState:
+        """Wait until the arm has stopped ringing."""
+        deadline = self._clock.now() + SETTLE_WITHIN
+        first = self._arm.state()
+        while self._clock.now() < deadline:
+            self._clock.sleep(POLL)
+            state = self._arm.state()
+            if np.abs(state.joints - first.joints).max() > STILL:
+                first = state
+            elif state.time - first.time >= STILL_FOR:
+                return state
+        raise self._fault(
+            "not-settling", "The arm does not come to rest. Check its payload and its stand."
+        )
+
+    def _drive_clear(self, move: Move) -> None:
+        self._require_clear_probe()
+        if self._drive(move, armed=True):
+            raise self._fault(
+                "unexpected-contact",
+                "The probe tripped where nothing should be, and the arm was stopped. Jog it clear, "
+                "then check the probe's cable, and that the cell is as cell.toml describes it.",
+            )
+
+    def _drive(self, move: Move, *, armed: bool) -> ArmState | None:
+        """Run the move to its end or, if `armed`, to a trip. Gives the state at the trip."""
+        if self._faulted or not self._approved:
+            raise self._fault(
+                "gate-closed", "The arm may not move after a fault, or without approval."
+            )
+        deadline = self._clock.now() + PATIENCE * (move.duration + 0.2)
+        tripped = None
+        try:
+            self._arm.move(move.end, move.speed, move.acceleration)
+            while True:
+                moving, probe = self._arm.moving(), self._probe.read()
+                if armed and probe.triggered and tripped is None:
+                    self._arm.stop()
+                    tripped = self._arm.state(at=probe.since)
+                elif not moving:
+                    break
+                if self._clock.now() > deadline:
+                    raise DeviceFault(
+                        "arm-stalled", "A move did not end. Check the pendant's speed slider."
+                    )
+                self._clock.sleep(POLL)
+            if tripped is None and np.abs(self.joints - move.end).max() > ARRIVED:
+                raise DeviceFault(
+                    "arm-astray", "The arm stopped short of its goal. Check the pendant."
+                )
+        except BaseException:
+            self._faulted = True
+            self._arm.stop()
+            raise
+        return tripped
+
+    def _require_clear_probe(self) -> None:
+        deadline = self._clock.now() + 1
+        while (
+            probe := self._probe.read()
+        ).triggered or self._clock.now() - probe.since < STEADY_CLEAR:
+            if self._clock.now() > deadline:
+                raise self._fault(
+                    "probe-stuck",
+                    "The probe reads triggered in free air. Check that the stylus is clear and "
+                    "seated, and the probe's cable and polarity.",
+                )
+            self._clock.sleep(POLL)
+
+    def _fault(self, code: str, message: str) -> DeviceFault:
+        self._faulted = True
+        return DeviceFault(code, message)

@@ -1,0 +1,92 @@
+"""Where things really are. It shares no code with the estimator, so no mistake can cancel."""
+
+import numpy as np
+from scipy.optimize import least_squares
+from scipy.spatial.transform import Rotation
+
+from cellcal.arrays import Array
+from cellcal.sim.world import TrueArm, TrueCamera
+
+
+def rigid(shift: Array, rotation_vector: Array) -> Array:
+    matrix = np.tile(np.eye(4), (*shift.shape[:-1], 1, 1))
+    matrix[..., :3, :3] = Rotation.from_rotvec(rotation_vector).as_matrix()
+    matrix[..., :3, 3] = shift
+    return matrix
+
+
+def carry(pose: Array, points: Array) -> Array:
+    """Points [k, 3] or one point, carried by each pose into its parent's frame."""
+    moved = np.atleast_2d(points) @ pose[..., :3, :3].mT + pose[..., None, :3, 3]
+    return moved if points.ndim > 1 else moved[..., 0, :]
+
+
+def dh_links(table: Array, joints: Array) -> Array:
+    """The classic Denavit-Hartenberg matrix of each link: [..., 6, 4, 4]."""
+    theta, d, a, alpha = table.T
+    cos, sin = np.cos(joints + theta), np.sin(joints + theta)
+    links = np.zeros((*joints.shape, 4, 4))
+    links[..., 0, :] = np.stack([cos, -sin * np.cos(alpha), sin * np.sin(alpha), a * cos], axis=-1)
+    links[..., 1, :] = np.stack([sin, cos * np.cos(alpha), -cos * np.sin(alpha), a * sin], axis=-1)
+    links[..., 2, 1:] = np.column_stack([np.sin(alpha), np.cos(alpha), d])
+    links[..., 3, 3] = 1
+    return links
+
+
+def _accumulate(links: Array) -> Array:
+    for index in range(1, 6):
+        links[..., index, :, :] = links[..., index - 1, :, :] @ links[..., index, :, :]
+    return links
+
+
+def reported_flange(arm: TrueArm, joints: Array) -> Array:
+    return _accumulate(dh_links(arm.factory_dh, joints))[..., -1, :, :]
+
+
+def true_frames(arm: TrueArm, joints: Array) -> Array:
+    """The end of each link. The last is the flange."""
+    forearm = arm.factory_dh[2, 2] * np.cos(joints[..., 1] + joints[..., 2])
+    whole = arm.factory_dh[1, 2] * np.cos(joints[..., 1]) + forearm
+    drooped = joints - arm.sag * (
+        whole[..., None] * np.eye(6)[1] + forearm[..., None] * np.eye(6)[2]
+    )
+    errors = rigid(arm.link_errors[:, :3], arm.link_errors[:, 3:])
+    return _accumulate(dh_links(arm.factory_dh, drooped) @ errors)
+
+
+def true_flange(arm: TrueArm, joints: Array) -> Array:
+    return true_frames(arm, joints)[..., -1, :, :]
+
+
+def joints_for(arm: TrueArm, base_T_flange: Array, near: Array) -> Array:
+    """The joints at which the controller reports this pose."""
+
+    def error(joints: Array) -> Array:
+        return (reported_flange(arm, joints) - base_T_flange)[:3].ravel()
+
+    return np.asarray(least_squares(error, near, xtol=1e-12, ftol=1e-12, gtol=1e-12).x)
+
+
+def distort(camera: TrueCamera, ray: Array) -> Array:
+    """From x/z and y/z to where the lens puts them."""
+    x, y = ray[..., 0], ray[..., 1]
+    r2 = x**2 + y**2
+    gain = 1 + r2 * np.polyval(camera.radial[::-1], r2)
+    (p1, p2), (s1, s2) = camera.tangential, camera.prism
+    bent_x = x * gain + 2 * p1 * x * y + p2 * (r2 + 2 * x**2) + s1 * r2
+    bent_y = y * gain + 2 * p2 * x * y + p1 * (r2 + 2 * y**2) + s2 * r2
+    return np.stack([bent_x, bent_y], axis=-1)
+
+
+def to_pixels(camera: TrueCamera, points: Array) -> Array:
+    return np.asarray(
+        distort(camera, points[..., :2] / points[..., 2:]) * camera.focal + camera.centre
+    )
+
+
+def to_rays(camera: TrueCamera, pixels: Array) -> Array:
+    wanted = (pixels - camera.centre) / camera.focal
+    ray = wanted.copy()
+    for _ in range(25):
+        ray += wanted - distort(camera, ray)
+    return np.concatenate([ray, np.ones_like(ray[..., :1])], axis=-1)

@@ -1,0 +1,187 @@
+"""The simulator's own watch for collisions, overtravel and overspeed, on the true shapes."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from cellcal.arrays import Array
+from cellcal.kinematics.models import MODELS
+from cellcal.sim.physics import carry, true_frames
+from cellcal.sim.world import Ball, Plate, World
+
+SPACING = 0.012
+PLATE_EDGE = 0.006  # beyond the pattern
+PLATE_THICKNESS = 0.012
+_ARM_PARTS = ("base", "upper arm", "forearm", "wrist 1", "wrist 2", "wrist 3")
+# For each of them, the first part that it can hit without being its neighbour.
+_FIRST_STRANGER = (2, 3, 5, 6, 6)
+
+
+@dataclass(frozen=True)
+class _Part:
+    """Points along a path [n, k, 3], each with the same thickness around it."""
+
+    name: str
+    points: Array
+    radius: float
+
+
+@dataclass(frozen=True)
+class _Fixture:
+    name: str
+    low: Array
+    high: Array
+    distance: Callable[[Array], Array]
+
+
+@dataclass(frozen=True)
+class Review:
+    """For each sample of a path."""
+
+    depth: Array  # of the tip in the nearest ball
+    normal: Array  # of that contact, in the flange's frame
+    tip_rate: Array  # metres per whole path
+    fastest_rate: Array  # the same, of the fastest point
+    collision: tuple[int, str] | None  # the first
+
+
+def _to_segment(points: Array, start: Array, end: Array) -> Array:
+    along = end - start
+    share = np.clip(np.sum((points - start) * along, axis=-1) / np.sum(along**2, axis=-1), 0, 1)
+    return np.asarray(np.linalg.norm(points - start - share[..., None] * along, axis=-1))
+
+
+def _box(name: str, pose: Array, low: Array, high: Array) -> _Fixture:
+    corners, inverse = (
+        carry(pose, np.array(list(product(*zip(low, high, strict=True))))),
+        np.linalg.inv(pose),
+    )
+
+    def distance(points: Array) -> Array:
+        local = carry(inverse, points)
+        return np.asarray(np.linalg.norm(local - np.clip(local, low, high), axis=-1))
+
+    return _Fixture(name, corners.min(axis=0), corners.max(axis=0), distance)
+
+
+def _rod(name: str, start: Array, end: Array, radius: float) -> _Fixture:
+    low, high = np.minimum(start, end) - radius, np.maximum(start, end) + radius
+    return _Fixture(name, low, high, lambda points: _to_segment(points, start, end) - radius)
+
+
+def _plate(plate: Plate) -> _Fixture:
+    size = np.array(plate.squares) * plate.square
+    low, high = (
+        np.array([-PLATE_EDGE, -PLATE_EDGE, 0]),
+        np.append(size + PLATE_EDGE, PLATE_THICKNESS),
+    )
+    return _box(plate.name, plate.base_T_plate, low, high)
+
+
+def _spaced(start: Array, end: Array, spacing: float = SPACING) -> Array:
+    return np.linspace(start, end, min(int(np.linalg.norm(end - start) / spacing), 40) + 2)
+
+
+class Referee:
+    def __init__(self, world: World) -> None:
+        self._world, self._model = world, MODELS[world.arm.model]
+        reference, probe = world.reference, world.probe
+        self._balls: list[Ball] = [reference, *(tile.ball for tile in world.tiles if tile.ball)]
+        foot = np.array([*reference.centre[:2], world.table_z])
+        self._ball_fixtures = [
+            _rod("ball", b.centre, b.centre + 1e-9, b.radius) for b in self._balls
+        ]
+        self._fixtures = [
+            _box("table", np.eye(4), np.full(3, -50.0), np.array([50, 50, world.table_z])),
+            _rod("ball's post", foot, reference.centre, 0.4 * reference.radius),
+            *(_box("keep-out box", np.eye(4), low, high) for low, high in world.boxes),
+            *(_plate(plate) for plate in (world.board, *world.tiles)),
+        ]
+        low, high = world.camera.housing
+        grid = np.array(list(product(*(_spaced(a, b) for a, b in zip(low, high, strict=True)))))
+        self._housing = grid[((grid == low) | (grid == high)).any(axis=1)]
+        root = probe.tip - [0, 0, probe.shank_length]
+        around = np.linspace(0, 2 * np.pi, 12, endpoint=False)
+        ring = probe.body_radius * np.column_stack([np.cos(around), np.sin(around), 0 * around])
+        wall = _spaced(root * [1, 1, 0], root)[:, None] + ring
+        self._body = np.vstack([wall.reshape(-1, 3), root + ring / 2])
+        self._shank = _spaced(probe.tip, root, 2 * probe.shank_radius)
+
+    def review(self, joints: Array) -> Review:
+        frames, probe = true_frames(self._world.arm, joints), self._world.probe
+        flange, samples = frames[:, -1], np.arange(len(joints))
+        tips = carry(flange, probe.tip)
+        outward = tips[:, None] - np.array([ball.centre for ball in self._balls])
+        distances = np.linalg.norm(outward, axis=-1)
+        depths = np.array([ball.radius for ball in self._balls]) + probe.tip_radius - distances
+        nearest = depths.argmax(axis=1)
+        depth, normal = depths[samples, nearest], (outward / distances[..., None])[samples, nearest]
+
+        arm = self._arm_parts(frames)
+        # The stylus gives way, by as much as its tip is pushed.
+        pushed = (np.maximum(depth, 0)[:, None] * normal)[:, None]
+        parts = [
+            *arm,
+            _Part("camera", carry(flange, self._housing), 0),
+            _Part("tool body", carry(flange, self._body), 0),
+            _Part("shank", carry(flange, self._shank) + pushed, probe.shank_radius),
+            _Part("tip", tips[:, None], probe.tip_radius),
+        ]
+        steps = len(joints) - 1
+        strides = [
+            np.linalg.norm(np.diff(part.points, axis=0), axis=-1).max(axis=1) for part in parts
+        ]
+        rates = steps * np.pad(strides, ((0, 0), (0, 1)), mode="edge")
+        in_flange = np.einsum("nij,ni->nj", flange[:, :3, :3], normal)
+        return Review(
+            depth,
+            in_flange,
+            rates[-1],
+            rates.max(axis=0),
+            min(self._collisions(parts), default=None),
+        )
+
+    def _arm_parts(self, frames: Array) -> list[_Part]:
+        model, origins = self._model, frames[:, :, :3, 3]
+        sideways = frames[:, 0, :3, 2]
+        upper, fore = model.upper_arm_offset * sideways, model.forearm_offset * sideways
+        ends = [
+            (0 * origins[:, 0], origins[:, 0]),
+            (origins[:, 0] + upper, origins[:, 1] + upper),
+            (origins[:, 1] + fore, origins[:, 2] + fore),
+            (origins[:, 2] + fore, origins[:, 3]),
+            (origins[:, 3], origins[:, 4]),
+            (origins[:, 4], origins[:, 5]),
+        ]
+        return [
+            _Part(
+                name,
+                np.linspace(start, end, 16 if index in (1, 2) else 5, axis=1),
+                model.radii[min(index, 3)],
+            )
+            for index, (name, (start, end)) in enumerate(zip(_ARM_PARTS, ends, strict=True))
+        ]
+
+    def _collisions(self, parts: list[_Part]) -> Iterator[tuple[int, str]]:
+        def first(part: _Part, gaps: Array, other: str) -> Iterator[tuple[int, str]]:
+            hits = (gaps <= part.radius).any(axis=1)
+            if hits.any():
+                yield int(hits.argmax()), f"the {part.name} hit the {other}"
+
+        flat = [part.points.reshape(-1, 3).T.copy() for part in parts]
+        lows = [points.min(axis=1) - part.radius for points, part in zip(flat, parts, strict=True)]
+        highs = [points.max(axis=1) + part.radius for points, part in zip(flat, parts, strict=True)]
+        for index, part in list(enumerate(parts))[1:]:
+            for fixture in self._fixtures + (self._ball_fixtures if part.name != "tip" else []):
+                if (lows[index] <= fixture.high).all() and (highs[index] >= fixture.low).all():
+                    yield from first(part, fixture.distance(part.points), fixture.name)
+            for other, stranger in enumerate(_FIRST_STRANGER):
+                if (
+                    index >= stranger
+                    and ((lows[index] <= highs[other]) & (highs[index] >= lows[other])).all()
+                ):
+                    link = parts[other]
+                    axis = _to_segment(part.points, link.points[:, :1], link.points[:, -1:])
+                    yield from first(part, axis - link.radius, link.name)

@@ -1,0 +1,126 @@
+"""Images of the world, traced back through the true lens onto the printed plates."""
+
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from cellcal.arrays import Array, Image
+from cellcal.sim.physics import carry, to_pixels, to_rays
+from cellcal.sim.world import Plate, World
+
+# Rays are traced on a grid this coarse and interpolated, which is true to about 0.002 px.
+GRID = 4
+TEXELS = 140  # to a square
+MARGIN = 50  # texels of blank plate around the pattern
+INK, PAPER, TABLE, STEEL = 25, 225, 105, 140
+DEFOCUS_PX = 0.5  # of blur, per dioptre out of focus
+VIGNETTE = 0.25
+
+
+@lru_cache(maxsize=40)
+def _texture(
+    squares: tuple[int, int], share: float, dictionary: str, first_id: int, legacy: bool, blur: int
+) -> Image:
+    ids = first_id + np.arange(squares[0] * squares[1] // 2)
+    name = next(name for name in dir(cv2.aruco) if name.upper() == dictionary)
+    codes = cv2.aruco.getPredefinedDictionary(getattr(cv2.aruco, name))
+    layout = cv2.aruco.CharucoBoard(squares, 1.0, share, codes, ids)
+    layout.setLegacyPattern(legacy)
+    pattern = layout.generateImage((squares[0] * TEXELS, squares[1] * TEXELS))
+    printed = np.pad(
+        np.where(pattern > 127, PAPER, INK).astype(np.uint8), MARGIN, constant_values=PAPER
+    )
+    return np.asarray(cv2.GaussianBlur(printed, (0, 0), 0.4 * blur), dtype=np.uint8)
+
+
+class Renderer:
+    def __init__(self, world: World) -> None:
+        self._world, self._camera = world, world.camera
+        # One cell more on each side, so that the image's own edge is interpolated too.
+        columns, rows = (
+            (np.arange(-1, side // GRID + 2) + 0.5) * GRID - 0.5 for side in self._camera.size
+        )
+        self._rays = to_rays(self._camera, np.stack(np.meshgrid(columns, rows), axis=-1))
+        falloff = 1 - VIGNETTE * np.sum(self._rays[..., :2] ** 2, axis=-1)
+        self._light = _enlarged(falloff)
+
+    def image(self, base_T_flange: Array, random: np.random.Generator) -> Image:
+        world, camera = self._world, self._camera
+        base_T_camera = base_T_flange @ camera.flange_T_camera
+        canvas = np.full(self._light.shape, TABLE, dtype=np.uint8)
+        for plate in (world.board, *world.tiles):
+            self._draw_plate(canvas, plate, np.linalg.inv(plate.base_T_plate) @ base_T_camera)
+        for centre, radius in self._round_things(base_T_flange):
+            self._draw_ball(canvas, carry(np.linalg.inv(base_T_camera), centre), radius)
+
+        to_table = (base_T_camera[2, 3] - world.table_z) / max(-base_T_camera[2, 2], 0.3)
+        defocus = DEFOCUS_PX * (1 / max(to_table, 0.05) - 1 / camera.focus_distance)
+        lit = cv2.GaussianBlur(
+            canvas * self._light, (0, 0), float(np.hypot(camera.blur_px, defocus))
+        )
+        width, height = camera.size
+        noise = camera.noise_grey * random.standard_normal((height, width), dtype=np.float32)
+        sensed = lit[GRID : GRID + height, GRID : GRID + width] + noise
+        return np.asarray(np.clip(np.rint(sensed), 0, 255), dtype=np.uint8)
+
+    def _draw_plate(self, canvas: Image, plate: Plate, plate_T_camera: Array) -> None:
+        eye, rays = plate_T_camera[:3, 3], self._rays @ plate_T_camera[:3, :3].T
+        if eye[2] >= 0:
+            return
+        slope = rays[..., :2] / np.maximum(rays[..., 2:], 1e-3)
+        size = np.array(plate.squares) * plate.square * plate.scale
+        flat = np.abs(eye[:2] - eye[2] * slope - size / 2) < size / 2 + plate.square
+        rows, columns = np.nonzero(flat[..., 0] & flat[..., 1])
+        if not len(rows):
+            return
+        (top, left), bottom, right = (rows.min(), columns.min()), rows.max() + 1, columns.max() + 1
+        slope = slope[top:bottom, left:right]
+        hit = eye[:2] - eye[2] * slope
+        for _ in range(2):
+            height = (np.clip(2 * hit / size - 1, -1.2, 1.2) ** 2 - 1 / 3) @ plate.bow
+            hit = eye[:2] + (height - eye[2])[..., None] * slope
+        hit += plate.waviness * np.sin(hit[..., ::-1] * [170, 230])
+        texels = np.clip(hit / plate.scale / plate.square * TEXELS + MARGIN - 0.5, -1e4, 2e4)
+
+        # Each pixel gathers light from this many texels across, so smooth the print to suit.
+        footprint = np.linalg.norm(eye[:2] - size / 2) ** 2 / -eye[2] - eye[2]
+        blur = int(
+            np.clip(np.rint(footprint / self._camera.focal[0] / plate.square * TEXELS), 1, 12)
+        )
+        share = plate.marker / plate.square
+        texture = _texture(
+            plate.squares, share, plate.dictionary, plate.first_id, plate.legacy, blur
+        )
+        window = np.s_[top * GRID : bottom * GRID, left * GRID : right * GRID]
+        maps = _enlarged(texels[..., 0]), _enlarged(texels[..., 1])
+        canvas[window] = cv2.remap(
+            texture, *maps, cv2.INTER_LINEAR, canvas[window].copy(), cv2.BORDER_TRANSPARENT
+        )
+
+    def _round_things(self, base_T_flange: Array) -> list[tuple[Array, float]]:
+        """The balls, then the tool as a row of balls from its tip back. All can hide corners."""
+        world, probe = self._world, self._world.probe
+        balls = [world.reference, *(tile.ball for tile in world.tiles if tile.ball)]
+        things = [(ball.centre, ball.radius) for ball in balls]
+        things.append((carry(base_T_flange, probe.tip), probe.tip_radius))
+        for back in np.arange(0, probe.tip[2], probe.shank_radius):
+            on_body = back > probe.shank_length + probe.body_radius
+            centre = carry(base_T_flange, probe.tip - [0, 0, back])
+            things.append((centre, probe.body_radius if on_body else probe.shank_radius))
+        return things
+
+    def _draw_ball(self, canvas: Image, centre: Array, radius: float) -> None:
+        if centre[2] < max(2 * radius, np.linalg.norm(centre[:2]) / 1.1):
+            return
+        x, y = to_pixels(self._camera, centre) + GRID
+        outline = radius * self._camera.focal[0] / centre[2]
+        for shift, share, grey in ((0, 1, STEEL), (0.3, 0.25, 250)):
+            middle = round(16 * (x - shift * outline)), round(16 * (y - shift * outline))
+            cv2.circle(canvas, middle, round(16 * share * outline), (grey,), -1, cv2.LINE_AA, 4)
+
+
+def _enlarged(grid: Array) -> cv2.typing.MatLike:
+    return cv2.resize(
+        grid.astype(np.float32), None, fx=GRID, fy=GRID, interpolation=cv2.INTER_LINEAR
+    )

@@ -1,0 +1,1 @@
+"""The simulated cell behind the real devices' protocols, on loopback."""

@@ -1,0 +1,99 @@
+"""The truth of a simulated cell, in metres and radians. No procedure ever sees it."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from cellcal.arrays import Array, Joints, Pose, Vector, shaped
+
+Pair = Annotated[Array, shaped(2)]
+
+
+@dataclass(frozen=True)
+class TrueArm:
+    model: str
+    serial: str
+    factory_dh: Annotated[Array, shaped(6, 4)]  # theta, d, a, alpha: all that the controller knows
+    link_errors: Annotated[Array, shaped(6, 6)]  # a shift and a rotation vector after each link
+    sag: float  # of shoulder and elbow, per metre of overhang
+    joint_noise: float
+    speed_limit: float  # of any point: beyond it the simulator reports overspeed
+
+
+@dataclass(frozen=True)
+class TrueCamera:
+    flange_T_camera: Pose
+    housing: Annotated[Array, shaped(2, 3)]  # opposite corners, in the flange
+    size: tuple[int, int]
+    focal: Pair
+    centre: Pair
+    radial: Annotated[Array, shaped(4)]  # one term more than the estimator has
+    tangential: Pair
+    prism: Pair  # absent from the estimator
+    focus_distance: float
+    blur_px: float
+    noise_grey: float
+
+
+@dataclass(frozen=True)
+class TrueProbe:
+    tip: Vector
+    tip_radius: float
+    shank_radius: float
+    shank_length: float
+    body_radius: float
+    overtravel: float
+    contact_speed_limit: float
+    axial_pre_travel: float
+    side_pre_travel: float
+    lobing: float  # share of the sideways pre-travel, three times a turn
+    noise: float
+    latency: float
+    latency_jitter: float
+    alive: bool = True
+
+
+@dataclass(frozen=True)
+class Ball:
+    centre: Vector
+    radius: float
+
+
+@dataclass(frozen=True)
+class Plate:
+    """A printed ChArUco pattern. Its frame is OpenCV's, and its sizes are as ordered."""
+
+    name: str
+    base_T_plate: Pose
+    squares: tuple[int, int]
+    square: float
+    marker: float
+    dictionary: str
+    first_id: int
+    legacy: bool
+    scale: Pair  # printed size over ordered size, along X and Y
+    bow: Pair  # edge against middle, along X and Y
+    waviness: float  # of the print, within its plane
+    ball: Ball | None = None
+
+
+@dataclass(frozen=True)
+class World:
+    seed: int
+    arm: TrueArm
+    camera: TrueCamera
+    probe: TrueProbe
+    board: Plate
+    tiles: list[Plate]
+    reference: Ball
+    table_z: float
+    boxes: list[Annotated[Array, shaped(2, 3)]]
+    format: Literal[1] = 1
+
+
+@dataclass(frozen=True)
+class Resting:
+    """Where the arm was left, and how often it has been used, which keeps its noise fresh."""
+
+    joints: Joints
+    uses: int = 0
+    format: Literal[1] = 1
