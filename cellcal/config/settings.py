@@ -110,7 +110,6 @@ class Probe(ProbeWiring):
         alias="reference_ball_mm"
     )
     speed: Annotated[float, Field(ge=0.5, le=10), FROM_MM] = Field(5, alias="speed_mm_s")
-    delay: Annotated[float, Field(ge=20, le=1000), FROM_MM] = Field(60, alias="delay_ms")
     repeatability: Sigma = Field(0.01, alias="repeatability_mm")
     pre_travel: Sigma = Field(0.03, alias="pre_travel_mm")
 
