@@ -1,0 +1,206 @@
+"""A USB camera or a stream, through OpenCV.
+
+Every backend queues old frames. So a thread takes them as they come, and decodes only the one
+that is wanted.
+"""
+
+import math
+import os
+import re
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+from cellcal.arrays import Image
+from cellcal.config.settings import Camera
+from cellcal.drivers import camera_locks
+from cellcal.drivers.camera_locks import STREAM, V4L2, Backend, Locks
+from cellcal.drivers.protocols import Frame
+from cellcal.errors import BadInput, CellcalError, DeviceFault
+from cellcal.result import info
+
+LENS_TRAVEL = 0.3  # s, for a new focus and exposure to take effect
+# A frame that had to be waited for was not lying in a queue. One such wait could be chance.
+WAITS_TO_CATCH_UP = 2
+SHORTEST_WAIT = 0.002
+OLDEST_STAMP = 3600  # s: a stamp beyond this is on some other clock
+
+
+@dataclass
+class _Request:
+    after: float
+    answer: Future[Frame] = field(default_factory=Future)
+    waits: int = 0
+
+
+class OpenCvCamera:
+    """`notes` say how it is set, and what could not be locked."""
+
+    def __init__(self, capture: cv2.VideoCapture, backend: Backend, settings: Camera) -> None:
+        self._capture, self._backend, self._settings = capture, backend, settings
+        camera_locks.set_format(capture, backend, settings)
+        pixel_format = camera_locks.pixel_format(capture)
+        # Left undecoded, a stream costs almost nothing to drain, and is never quietly rescaled.
+        self._undecoded = (
+            backend is STREAM and pixel_format == "MJPG" and capture.set(cv2.CAP_PROP_FORMAT, -1)
+        )
+        if not capture.grab():
+            raise self._lost("gives no frames")
+        self._locks = Locks(capture, backend, settings)
+        self._delay = settings.delay + self._locks.exposure_time
+        self._ready_at = time.monotonic() + (LENS_TRAVEL if backend.controls else 0)
+        described = "{}x{} in {}, through {}".format(*settings.size, pixel_format, backend.name)
+        self.notes = [info("camera-format", f"The camera gives {described}."), *self._locks.notes]
+        self._lock = threading.Lock()
+        self._requests: list[_Request] = []
+        self._failure: CellcalError | None = None
+
+    def frame(self, after: float) -> Frame:
+        request = _Request(max(after, self._ready_at))
+        with self._lock:
+            if self._failure:
+                raise self._failure
+            self._requests.append(request)
+        due_in = max(0.0, request.after + self._delay - time.monotonic())
+        try:
+            return request.answer.result(due_in + self._settings.timeout)
+        except TimeoutError:
+            raise self._lost(f"gave no fresh frame for {self._settings.timeout:g} s") from None
+        finally:
+            with self._lock:
+                self._requests.remove(request)
+
+    def drain(self, closing: threading.Event) -> None:
+        failure: CellcalError = self._lost("was closed")
+        try:
+            while not closing.is_set():
+                self._take_frame()
+        except CellcalError as error:
+            failure = error
+        except cv2.error as error:
+            failure = self._lost(f"failed ({error.err})")
+        finally:
+            with self._lock:
+                self._failure = failure
+                for request in self._requests:
+                    if not request.answer.done():
+                        request.answer.set_exception(failure)
+
+    def _take_frame(self) -> None:
+        # Only a request from before the wait counts: until then, our own computing may be what
+        # this thread is waiting for.
+        with self._lock:
+            requests = [request for request in self._requests if not request.answer.done()]
+        began, worked = time.monotonic(), time.thread_time()
+        if not self._capture.grab():
+            raise self._lost("has stopped giving frames")
+        arrived = time.monotonic()
+        idle = arrived - began - (time.thread_time() - worked)
+        waited = idle > max(SHORTEST_WAIT, (arrived - began) / 4)
+        stamp = self._kernel_stamp(arrived)
+        exposed = (stamp or arrived) - self._delay
+        image = None
+        for request in requests:
+            request.waits += waited
+            dated = stamp or (waited and request.waits >= WAITS_TO_CATCH_UP)
+            if dated and exposed > request.after:
+                image = self._image() if image is None else image
+                if image is not None:
+                    request.answer.set_result(Frame(exposed, image))
+
+    def _kernel_stamp(self, arrived: float) -> float | None:
+        """Other backends invent their frames' times, or count them from their own start."""
+        stamp = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+        trusted = self._backend is V4L2 and stamp > 0 and 0 <= arrived - stamp < OLDEST_STAMP
+        return stamp if trusted else None
+
+    def _image(self) -> Image | None:
+        """None if the frame is damaged."""
+        whole, pixels = self._capture.retrieve()
+        flags = cv2.IMREAD_GRAYSCALE | cv2.IMREAD_IGNORE_ORIENTATION
+        image = cv2.imdecode(pixels, flags) if whole and self._undecoded else pixels
+        if not whole or image is None:
+            return None
+        camera_locks.require_size((image.shape[1], image.shape[0]), self._settings)
+        self._locks.require_held()
+        grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if image.ndim == 3 else image
+        return np.asarray(grey, dtype=np.uint8)
+
+    def _lost(self, what: str) -> DeviceFault:
+        return DeviceFault(
+            "camera-lost",
+            f"The camera {_name(self._settings)} {what}. Check its cable and its power, and that "
+            "no other program uses it.",
+        )
+
+
+@contextmanager
+def open_camera(settings: Camera) -> Iterator[OpenCvCamera]:
+    if settings.device is None:
+        raise BadInput(
+            "camera-device",
+            "The camera has no device. Set camera.device in cell.toml to its number, its path "
+            "under /dev/v4l/by-id, or a stream's URL.",
+        )
+    backend = camera_locks.backend_for(settings.device)
+    capture = _open_capture(settings.device, backend, settings)
+    try:
+        camera, closing = OpenCvCamera(capture, backend, settings), threading.Event()
+    except BaseException:
+        capture.release()
+        raise
+
+    def run() -> None:
+        # Released here, since doing so under a read that is still blocked would crash.
+        try:
+            camera.drain(closing)
+        finally:
+            capture.release()
+
+    thread = threading.Thread(target=run, name="camera", daemon=True)
+    thread.start()
+    try:
+        yield camera
+    finally:
+        closing.set()
+        thread.join(settings.timeout + 2)
+
+
+def _open_capture(device: int | str, backend: Backend, settings: Camera) -> cv2.VideoCapture:
+    _keep_off_stdout()
+    options = []
+    if backend is STREAM:
+        # V4L2 refuses to open with these. Each further decoding thread holds a frame back.
+        timeout_ms = round(1000 * settings.timeout)
+        options += [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, timeout_ms]
+        options += [cv2.CAP_PROP_READ_TIMEOUT_MSEC, timeout_ms, cv2.CAP_PROP_N_THREADS, 1]
+    else:
+        os.environ["OPENCV_VIDEOIO_V4L_SELECT_TIMEOUT"] = str(math.ceil(settings.timeout))
+    capture = cv2.VideoCapture(device, backend.api, options)
+    if not capture.isOpened():
+        raise DeviceFault(
+            "camera-unreachable",
+            f"The camera {_name(settings)} cannot be opened through {backend.name}. Check "
+            "camera.device and the cable, that no other program uses it, and on Linux that you "
+            "are in the video group.",
+        )
+    return capture
+
+
+def _keep_off_stdout() -> None:
+    """OpenCV prints its lesser messages there, and FFmpeg's too if these variables ask."""
+    logging = cv2.utils.logging
+    logging.setLogLevel(min(logging.getLogLevel(), logging.LOG_LEVEL_ERROR))
+    for name in ("OPENCV_FFMPEG_DEBUG", "OPENCV_FFMPEG_LOGLEVEL"):
+        os.environ.pop(name, None)
+
+
+def _name(settings: Camera) -> str:
+    """Without the login that a URL may hold, since messages end up in reports."""
+    return re.sub(r"(?<=://)[^/]*@|\?.*", "", str(settings.device))

@@ -1,0 +1,124 @@
+"""The simulated camera as an MJPEG stream over HTTP.
+
+Rendering is slow, so there is a picture only while the arm rests. While it moves, a black frame
+now and then keeps the stream alive. In between, until the picture is ready, nothing is sent.
+"""
+
+import contextlib
+import socket
+import threading
+import time
+from typing import Self
+
+import cv2
+import numpy as np
+
+from cellcal.arrays import Array, Image
+from cellcal.sim.render import Renderer
+from cellcal.sim.servers.live import LiveMachine
+from cellcal.sim.servers.serial_links import listen
+
+FRAME_PERIOD = 0.04
+KEEP_ALIVE = 0.5
+REST_BEFORE_RENDERING = 0.1  # most shorter pauses lie between two moves
+RUNG_OUT = 5.0  # simulated seconds
+SAME_POSE = 5e-6  # m and rad: under 0.03 px
+NOWHERE: Array = np.zeros((4, 4))
+QUALITY = 98
+HEADER = b"HTTP/1.0 200 OK\r\nContent-Type: multipart/x-mixed-replace; boundary=frame\r\n\r\n"
+PART = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n"
+
+
+class MjpegCamera:
+    """`settings` are the keys for cell.toml's [camera]."""
+
+    def __init__(self, live: LiveMachine, host: str = "127.0.0.1") -> None:
+        self._live, self._renderer = live, Renderer(live.world)
+        self._random = np.random.default_rng([live.world.seed, 1])
+        self._black = _part(np.zeros(live.world.camera.size[::-1], dtype=np.uint8))
+        self._picture, self._pictured_pose = b"", NOWHERE
+        self._rendering = threading.Lock()
+        self._silent = False
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._accept, name="served camera", daemon=True)
+        self._listener = listen(host)
+        self.url = f"http://{host}:{self._listener.getsockname()[1]}/camera.mjpg"
+        self.settings: dict[str, object] = {
+            "device": self.url,
+            "delay_ms": 40,
+            "timeout_ms": 10_000,
+        }
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.unplug()
+
+    def silence(self, silent: bool = True) -> None:
+        """Stop sending, but leave the connections open."""
+        self._silent = silent
+
+    def unplug(self) -> None:
+        self._closing.set()
+        self._thread.join()
+
+    def _accept(self) -> None:
+        viewers: dict[threading.Thread, socket.socket] = {}
+        self._listener.settimeout(0.1)
+        with self._listener:
+            while not self._closing.is_set():
+                with contextlib.suppress(OSError):
+                    client, _ = self._listener.accept()
+                    thread = threading.Thread(target=self._stream, args=(client,), daemon=True)
+                    viewers = {old: viewers[old] for old in viewers if old.is_alive()}
+                    viewers[thread] = client
+                    thread.start()
+        for thread, client in viewers.items():
+            with contextlib.suppress(OSError):
+                client.shutdown(socket.SHUT_RDWR)
+            thread.join()
+
+    def _stream(self, client: socket.socket) -> None:
+        with client, contextlib.suppress(OSError):
+            client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+            client.recv(4096)
+            client.sendall(HEADER)
+            sent_at, moved_at, destination = time.monotonic(), 0.0, NOWHERE
+            while not self._closing.wait(FRAME_PERIOD):
+                with self._live.now() as (machine, now):
+                    moving = machine.moving(now)
+                    resting = None if moving else machine.true_flange(now + RUNG_OUT)
+                wall = time.monotonic()
+                if resting is None:
+                    moved_at = wall
+                    part = self._black if wall - sent_at > KEEP_ALIVE else b""
+                else:
+                    # On a fast clock, a whole move fits between two looks.
+                    if not _same(resting, destination):
+                        moved_at, destination = wall, resting
+                    part = self._view(resting, render=wall - moved_at > REST_BEFORE_RENDERING)
+                if part and not self._silent:
+                    client.sendall(part)
+                    sent_at = wall
+
+    def _view(self, resting: Array, *, render: bool) -> bytes:
+        """The picture from where the arm comes to rest, if it is there now."""
+        with self._rendering:
+            if render and not _same(resting, self._pictured_pose):
+                self._picture = _part(self._renderer.image(resting, self._random))
+                self._pictured_pose = resting
+            picture, pose = self._picture, self._pictured_pose
+        with self._live.now() as (machine, now):
+            holds = not machine.moving(now) and _same(machine.true_flange(now), pose)
+        return picture if holds else b""
+
+
+def _same(pose: Array, other: Array) -> bool:
+    return bool(np.abs(pose - other).max() < SAME_POSE)
+
+
+def _part(image: Image) -> bytes:
+    jpeg = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, QUALITY])[1].tobytes()
+    return PART % (len(jpeg), jpeg)
