@@ -2,6 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,14 +16,14 @@ from cellcal.sim.world import World
 RING_SIZE, RING_HZ, RING_DECAY = 0.002, 9.0, 0.09
 SAMPLE_STEP = 0.003
 SPEED_SLACK = 1.001
+INSTANT = 1e-4
 
 
 @dataclass(frozen=True)
-class _Motion:
-    """A straight move in joint space. Progress along it runs from 0 to 1."""
+class Motion:
+    """A move, straight in joint space from knot to knot. Progress along it runs from 0 to 1."""
 
-    start: Array
-    end: Array
+    knots: Array  # at even steps of progress
     phases: tuple[tuple[float, float, float, float], ...]  # time, progress, rate, acceleration
     acceleration: float
     length: float  # that the tip travels
@@ -31,6 +32,8 @@ class _Motion:
     overpush: Array  # how far the stylus is deflected beyond where it trips
     latency: float
     incident: tuple[float, str] | None
+    contact: float | None = None  # the progress at which the stylus trips
+    rings: bool = True
 
     @property
     def ends_at(self) -> float:
@@ -46,6 +49,21 @@ class _Motion:
                 ) * elapsed, rate + acceleration * elapsed
         return 0.0, 0.0
 
+    def time_at(self, progress: float) -> float | None:
+        """When it gets this far, if it does."""
+        for (began, reached, rate, acceleration), following in pairwise(self.phases):
+            if progress <= following[1]:
+                ahead = progress - reached
+                final_rate = max(rate**2 + 2 * acceleration * ahead, 0) ** 0.5
+                return float(began + 2 * ahead / max(rate + final_rate, 1e-12))
+        return None
+
+    def joints_at(self, progress: float) -> Array:
+        along = progress * (len(self.knots) - 1)
+        index = min(int(along), len(self.knots) - 2)
+        before, after = self.knots[index], self.knots[index + 1]
+        return np.asarray(before + (along - index) * (after - before))
+
     def slack_at(self, progress: Array) -> Array:
         """The gears take up their new play in the first tenth of a move."""
         before, after = self.slack
@@ -56,30 +74,56 @@ class Machine:
     def __init__(self, world: World, joints: Array, random: np.random.Generator) -> None:
         self.world = world
         self._random, self._referee = random, Referee(world)
-        self._motions: deque[_Motion] = deque(maxlen=3)
+        self._motions: deque[Motion] = deque(maxlen=3)
         self._incident: str | None = None
-        self._begin(-1e3, joints, joints, np.zeros(6), 1.0, 1.0)
+        self.start(-1e3, self._reviewed(np.array([joints, joints]), np.zeros(6), 0.0, 1.0, 1.0))
 
     def move(self, time: float, target: Array, speed: float, acceleration: float) -> None:
         """Start a move at `time`. The last one must have ended."""
-        last = self._motions[-1]
-        if time < last.ends_at:
+        if self.moving(time):
             self._incident = self._incident or "a move was commanded during another"
         if self.incident(time) is None:
-            progress = np.array(last.progress(time)[0])
-            start = last.start + progress * (last.end - last.start)
-            self._begin(time, start, target, last.slack_at(progress), speed, acceleration)
+            turn = float(np.abs(target - self.destination).max())
+            self.start(time, self.plan(target[None], turn, speed, acceleration))
 
-    def stop(self, time: float) -> None:
+    def plan(self, waypoints: Array, span: float, speed: float, acceleration: float) -> Motion:
+        """A move on from `destination` through evenly spaced waypoints, for `start`.
+
+        `span` is its length in the unit of speed and acceleration. This is the slow part of a
+        move, and another thread may read the machine meanwhile.
+        """
+        last = self._motions[-1]
+        slack = last.slack_at(np.array(last.phases[-1][1]))
+        knots = np.vstack([self.destination, waypoints])
+        return self._reviewed(knots, slack, span, speed, acceleration)
+
+    def start(self, time: float, motion: Motion) -> None:
+        phases = tuple((time + phase[0], *phase[1:]) for phase in motion.phases)
+        self._motions.append(replace(motion, phases=phases))
+
+    @property
+    def destination(self) -> Array:
+        """Where the arm rests, or will."""
+        last = self._motions[-1]
+        return last.joints_at(last.phases[-1][1])
+
+    def stop(self, time: float, braking: float = BRAKING, *, rings: bool = True) -> None:
+        """Brake along the path, by this much at the tip or as the move itself would."""
         motion = self._motions[-1]
         if time < motion.ends_at:
             progress, rate = motion.progress(time)
-            braking = max(motion.acceleration, BRAKING / motion.length)
+            under_way = [phase for phase in motion.phases if phase[0] < time]
+            already = -under_way[-1][3] if under_way else 0.0
+            braking = max(motion.acceleration, braking / motion.length, already)
             halt = (time + rate / braking, progress + rate**2 / (2 * braking), 0.0, 0.0)
-            before = tuple(phase for phase in motion.phases if phase[0] < time)
-            self._motions[-1] = replace(
-                motion, phases=(*before, (time, progress, rate, -braking), halt)
-            )
+            phases = (*under_way, (time, progress, rate, -braking), halt)
+            self._motions[-1] = replace(motion, phases=phases, rings=rings and motion.rings)
+
+    def contact_span(self) -> tuple[float, float] | None:
+        """If the last move trips the stylus: when it does, and when that move ends."""
+        motion = self._motions[-1]
+        time = None if motion.contact is None else motion.time_at(motion.contact)
+        return None if time is None else (time, motion.ends_at)
 
     def moving(self, time: float) -> bool:
         return time < self._motions[-1].ends_at
@@ -96,16 +140,24 @@ class Machine:
             self.stop(time)
         return self._incident
 
+    def clear_incident(self) -> None:
+        """Take moves again, as after a person has unlocked the arm."""
+        self._incident = None
+        self._motions[-1] = replace(self._motions[-1], incident=None)
+
     def joints(self, time: float) -> Array:
         """As the encoders report them."""
         motion = self._motion_at(time)
-        joints = motion.start + motion.progress(time)[0] * (motion.end - motion.start)
+        joints = motion.joints_at(motion.progress(time)[0])
         for past in self._motions:
-            if 0 < (since := time - past.ends_at) < 15 * RING_DECAY:
+            if past.rings and 0 < (since := time - past.ends_at) < 15 * RING_DECAY:
                 swing = np.exp(-since / RING_DECAY) * np.sin(2 * np.pi * RING_HZ * since)
                 peak_rate = max(phase[2] for phase in past.phases)
-                joints = joints + RING_SIZE * swing * peak_rate * (past.end - past.start)
+                joints = joints + RING_SIZE * swing * peak_rate * (past.knots[-1] - past.knots[0])
         return np.asarray(joints)
+
+    def joint_speeds(self, time: float) -> Array:
+        return (self.joints(time) - self.joints(time - INSTANT)) / INSTANT
 
     def reported_flange(self, time: float) -> Array:
         return reported_flange(self.world.arm, self.joints(time))
@@ -122,32 +174,34 @@ class Machine:
         pushed = np.interp(motion.progress(time)[0], motion.grid, motion.overpush) > 0
         return bool(pushed) and self.world.probe.alive
 
-    def _motion_at(self, time: float) -> _Motion:
+    def _motion_at(self, time: float) -> Motion:
         started = (motion for motion in reversed(self._motions) if motion.phases[0][0] <= time)
         return next(started, self._motions[0])
 
-    def _begin(
-        self, time: float, start: Array, end: Array, slack: Array, speed: float, acceleration: float
-    ) -> None:
+    def _reviewed(
+        self, knots: Array, slack: Array, span: float, speed: float, acceleration: float
+    ) -> Motion:
+        """A motion that begins at time zero, with all that the referee finds along it."""
         arm, probe, random = self.world.arm, self.world.probe, self._random
-        turn = max(float(np.abs(end - start).max()), 1e-9)
-        acceleration /= turn
-        peak = min(speed / turn, np.sqrt(acceleration))
+        span = max(span, 1e-9)
+        acceleration /= span
+        peak = min(speed / span, np.sqrt(acceleration))
         ramp, ramped = peak / acceleration, peak**2 / (2 * acceleration)
-        braking_at = time + ramp + (1 - 2 * ramped) / peak
+        braking_at = ramp + (1 - 2 * ramped) / peak
         phases = (
-            (time, 0.0, 0.0, acceleration),
-            (time + ramp, ramped, peak, 0.0),
+            (0.0, 0.0, 0.0, acceleration),
+            (ramp, ramped, peak, 0.0),
             (braking_at, 1 - ramped, peak, -acceleration),
             (braking_at + ramp, 1.0, 0.0, 0.0),
         )
         overhang = np.abs(arm.factory_dh[:, 2]).sum() + probe.tip[2]
-        grid = np.linspace(0, 1, 21 + int(overhang * np.linalg.norm(end - start) / SAMPLE_STEP))
+        turned = np.linalg.norm(np.diff(knots, axis=0), axis=1).sum()
+        grid = np.linspace(0, 1, 21 + int(overhang * turned / SAMPLE_STEP))
         latency = max(0.0, random.normal(probe.latency, probe.latency_jitter))
         slacks = slack, random.normal(0, arm.joint_noise, 6)
-        motion = _Motion(start, end, phases, acceleration, 1.0, slacks, grid, grid, latency, None)
+        motion = Motion(knots, phases, acceleration, 1.0, slacks, grid, grid, latency, None)
 
-        path = start + grid[:, None] * (end - start)
+        path = np.array([motion.joints_at(progress) for progress in grid.tolist()])
         review = self._referee.review(path + motion.slack_at(grid))
         x, y, z = review.normal.T
         sideways = probe.side_pre_travel * (1 + probe.lobing * np.cos(3 * np.arctan2(y, x)))
@@ -169,4 +223,9 @@ class Machine:
         first = min([*found, review.collision] if review.collision else found, default=None)
         incident = (float(grid[first[0]]) - 1e-9, first[1]) if first else None
         length = max(float(np.median(review.tip_rate)), 1e-9)
-        self._motions.append(replace(motion, length=length, overpush=overpush, incident=incident))
+        trips = np.flatnonzero((overpush[:-1] <= 0) & (overpush[1:] > 0))
+        contact = None
+        if trips.size:
+            across = slice(trips[0], trips[0] + 2)
+            contact = float(np.interp(0, overpush[across], grid[across]))
+        return replace(motion, length=length, overpush=overpush, incident=incident, contact=contact)

@@ -1,5 +1,6 @@
 """The machine on a running clock, shared by the servers' threads."""
 
+import math
 import threading
 import time
 from collections.abc import Iterator
@@ -7,10 +8,22 @@ from contextlib import contextmanager
 
 from cellcal.sim.machine import Machine
 
+BEFORE_CONTACT = 0.15
+AFTER_STOP = 0.05  # the probe's line is late
+
 
 class LiveMachine:
+    """The clock runs at up to `time_scale` times real time.
+
+    A client cannot be made to react faster. So from just before a probe contact until the arm
+    has stopped, the clock keeps to real time.
+    """
+
     def __init__(self, machine: Machine, time_scale: float = 1.0) -> None:
         self.world = machine.world
+        # A server that looks often sets this. A longer gap during a contact is then a stall of
+        # this process, through which the stylus is not pushed on.
+        self.longest_contact_step = math.inf
         self._machine, self._scale = machine, time_scale
         self._lock = threading.RLock()
         self._time, self._wall = 0.0, time.monotonic()
@@ -20,6 +33,20 @@ class LiveMachine:
         """Sole use of the machine, and the simulated time. Hold it only briefly."""
         with self._lock:
             wall = time.monotonic()
-            self._time += (wall - self._wall) * self._scale
+            self._advance(wall - self._wall)
             self._wall = wall
             yield self._machine, self._time
+
+    def _advance(self, elapsed: float) -> None:
+        if span := self._machine.contact_span():
+            elapsed = self._run_until(span[0] - BEFORE_CONTACT, elapsed, self._scale)
+            if self._time < span[1] + AFTER_STOP:
+                elapsed = min(elapsed, self.longest_contact_step)
+                elapsed = self._run_until(span[1] + AFTER_STOP, elapsed, min(self._scale, 1.0))
+        self._time += elapsed * self._scale
+
+    def _run_until(self, limit: float, elapsed: float, scale: float) -> float:
+        """Spend real time on the way to `limit`, and give back what is left of it."""
+        spent = min(elapsed, max(limit - self._time, 0.0) / scale)
+        self._time += spent * scale
+        return elapsed - spent

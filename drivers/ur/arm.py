@@ -1,0 +1,234 @@
+"""A Universal Robots arm, CB3 or e-Series.
+
+with UrArm(host, "ur5e") as arm:
+    arm.move(joints, speed, acceleration)
+    while arm.moving():  # at least every 0.3 s, or the arm is stopped
+        time.sleep(0.01)
+"""
+
+import hashlib
+import time
+from contextlib import ExitStack
+from typing import NoReturn, Self
+
+import numpy as np
+
+from cellcal import geometry as g
+from cellcal.arrays import Array
+from cellcal.drivers.protocols import ArmIdentity, ArmState, Probe
+from cellcal.drivers.ur import modes, ports
+from cellcal.drivers.ur.control import Control, busy
+from cellcal.drivers.ur.factory import recognise
+from cellcal.drivers.ur.input_probe import InputProbe
+from cellcal.drivers.ur.stream import Packet, Stream
+from cellcal.errors import BadInput, CellcalError, DeviceFault
+from cellcal.kinematics.models import JOINT_ACCELERATION, JOINT_SPEED, arm_model
+
+ARRIVED, AT_REST = 4e-4, 0.02  # rad, and rad/s
+ARRIVES_WITHIN = 2.0  # of the controller's word that it has
+DRIVEN = 0.05  # rad/s: more than ringing
+STILL = 1e-3  # rad/s: enough to compare a pose with its joints
+# Nominal kinematics are 1 to 4 mm from the controller's pose, and its own should be exact.
+POSE_TOLERANCE, TURN_TOLERANCE = 0.3 * g.MM, 1e-3
+_OVERLAP = "A move was commanded during another, so the arm was stopped. Please report this."
+_ASTRAY = "The arm did not come to rest at its goal. Check the pendant, and the payload set there."
+
+
+class UrArm:
+    """Implements `Arm`. After a fault, `move` and `moving` repeat it until `release`."""
+
+    def __init__(self, host: str, model: str) -> None:
+        self._host, self._expected = host, arm_model(model)
+        self._control: Control | None = None
+        self._target: Array | None = None
+        self._under_way = False
+        self._fault: CellcalError | None = None
+
+    def __enter__(self) -> Self:
+        self.version = ports.controller_version(self._host)
+        with ExitStack() as stack:
+            self._stream = Stream(self._host, with_payload=modes.reports_payload(self.version))
+            stack.callback(self._stream.close)
+            self._dh_table = np.reshape(ports.read_primary(self._host).dh_table, (4, 6))
+            self._model, self._chain = recognise(self._dh_table, self._expected)
+            self._stream.wait_for_start()
+            stack.callback(self.release)
+            self._resources = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._resources.close()
+
+    def identity(self) -> ArmIdentity:
+        payload_kg = self._stream.fresh().payload_kg
+        if payload_kg is None:
+            modes.require_supported(self.version)
+        assert payload_kg is not None
+        links = self._chain.links.copy()
+        return ArmIdentity(self._model.name, self._serial(), links, payload_kg, self._active_tcp())
+
+    def input_probe(self, bit: int, triggered_when_high: bool) -> Probe:
+        return InputProbe(self._stream, bit, triggered_when_high)
+
+    def require_free(self) -> None:
+        if self._control:
+            self._supervise(self._control)
+            return
+        packet = self._stream.after(time.monotonic())
+        if packet.runtime_state != modes.STOPPED:
+            raise busy()
+        modes.require_supported(self.version)
+        if fault := modes.hindrance(packet.safety_mode, packet.robot_mode):
+            raise fault
+        if (
+            modes.has_local_mode(self.version)
+            and ports.ask_dashboard(self._host, "is in remote control") != "true"
+        ):
+            raise DeviceFault(
+                "local-mode",
+                "The controller is in local mode. Switch to Remote Control at the top right of "
+                "the pendant; it is enabled under Settings > System > Remote Control.",
+            )
+        if packet.fastest_joint > DRIVEN:
+            raise busy("Someone is moving the arm")
+
+    def state(self, at: float | None = None) -> ArmState:
+        packet = self._stream.fresh()
+        if packet.robot_mode < modes.IDLE:
+            raise modes.hindrance(packet.safety_mode, packet.robot_mode) or modes.unpowered()
+        joints = packet.joints.copy() if at is None else self._stream.joints_at(at)
+        # From the joints, since a program may change the active TCP at any moment.
+        return ArmState(packet.time if at is None else at, joints, self._chain.flange(joints))
+
+    def move(self, joints: Array, speed: float, acceleration: float) -> None:
+        _require_sane(joints, speed, acceleration)
+        control = self._control or self._take_control()
+        if self.moving():
+            self._fail(control, DeviceFault("move-during-move", _OVERLAP))
+        self._target, self._under_way = joints.copy(), True
+        control.move(joints, speed, acceleration)
+
+    def moving(self) -> bool:
+        if (control := self._control) is None:
+            packet = self._stream.recent()
+            if fault := modes.hindrance(packet.safety_mode, packet.robot_mode):
+                raise fault
+            return False
+        packet = self._supervise(control)
+        if self._under_way:
+            control.keep_going()
+            self._under_way = not self._has_arrived(control, packet)
+        return self._under_way
+
+    def stop(self) -> None:
+        if self._control and self._under_way:
+            self._target = None
+            self._control.stop()
+
+    def release(self) -> None:
+        if self._control:
+            self._control.end()
+        self._control, self._fault, self._under_way = None, None, False
+
+    def _take_control(self) -> Control:
+        self.require_free()
+        if self._model is not self._expected:
+            raise BadInput(
+                "wrong-robot",
+                f"The arm at {self._host} is a {self._model.name}, but cell.toml says "
+                f"{self._expected.name}. Correct the model or the address.",
+            )
+        self._active_tcp()
+        self._control = control = Control(self._host)
+        try:
+            if not control.wait_for_arm():
+                self._fail(control)
+            self._stream.after(time.monotonic())
+        except BaseException:
+            self.release()
+            raise
+        return control
+
+    def _supervise(self, control: Control) -> Packet:
+        if self._fault:
+            raise self._fault
+        try:
+            packet = self._stream.recent()
+        except DeviceFault as fault:
+            self._fail(control, fault)
+        if control.ended:
+            self._fail(control)
+        if hindrance := modes.hindrance(packet.safety_mode, packet.robot_mode):
+            self._fail(control, hindrance)
+        return packet
+
+    def _has_arrived(self, control: Control, packet: Packet) -> bool:
+        if (done_at := control.done_at) is None or packet.time < done_at:
+            return False
+        there = self._target is None or np.abs(packet.joints - self._target).max() < ARRIVED
+        if there and packet.fastest_joint < AT_REST:
+            return True
+        if packet.time - done_at > ARRIVES_WITHIN:
+            self._fail(control, DeviceFault("arm-astray", _ASTRAY))
+        return False
+
+    def _fail(self, control: Control, seen: CellcalError | None = None) -> NoReturn:
+        """End control, which stops the arm, and raise the fault that explains the most."""
+        self._fault = seen or self._stream.lost()  # in case of an interrupt while waiting
+        control.end()
+        own = control.own_fault()
+        if own and own.code == "move-not-cancelled":
+            seen = own
+        elif seen is None:
+            seen = own
+            if own is None or own.code in ("arm-lost", "program-stopped", "script-not-started"):
+                seen = self._present_fault() or own
+        self._fault = seen or self._fault
+        raise self._fault
+
+    def _present_fault(self) -> DeviceFault | None:
+        try:
+            packet = self._stream.after(time.monotonic())
+        except DeviceFault as fault:
+            return fault
+        return modes.hindrance(packet.safety_mode, packet.robot_mode)
+
+    def _serial(self) -> str:
+        if modes.has_dashboard(self.version):
+            answer = ports.ask_dashboard(self._host, "get serial number")
+            if answer.isdigit():
+                return answer
+        # No two arms have the same calibration.
+        return f"calibration-{hashlib.sha256(self._dh_table.tobytes()).hexdigest()[:12]}"
+
+    def _active_tcp(self) -> Array:
+        """Reading it also proves the chain against a pose that the controller worked out."""
+        report = ports.read_primary(self._host)
+        tcp = np.array(report.active_tcp)
+        if max(map(abs, report.speeds)) < STILL and self._stream.fresh().robot_mode >= modes.IDLE:
+            ours = self._chain.flange(np.array(report.joints)) @ g.from_vector(tcp)
+            miss = g.difference(ours, g.from_vector(np.array(report.tcp_pose)))
+            shift, turn = np.linalg.norm(miss[:3]), np.linalg.norm(miss[3:])
+            if not (shift < POSE_TOLERANCE and turn < TURN_TOLERANCE):
+                raise DeviceFault(
+                    "kinematics-mismatch",
+                    f"The controller's pose is {shift / g.MM:.2f} mm and {np.degrees(turn):.2f}° "
+                    "from what its own calibration gives. Restart the controller, and check the "
+                    "arm's calibration on the pendant.",
+                )
+        return tcp
+
+
+def _require_sane(joints: Array, speed: float, acceleration: float) -> None:
+    """ur_rtde would pass a NaN on to the arm."""
+    if not (
+        joints.shape == (6,)
+        and (np.abs(joints) <= 2 * np.pi).all()
+        and 0 < speed <= JOINT_SPEED
+        and 0 < acceleration <= JOINT_ACCELERATION
+    ):
+        raise BadInput(
+            "bad-move",
+            f"A move to {joints} at {speed:g} rad/s and {acceleration:g} rad/s² is out of range, "
+            "and was not sent. Plan the job again.",
+        )

@@ -1,0 +1,99 @@
+"""Both ends of the pipe to a child process that holds ur_rtde. A message is a line of JSON.
+
+ur_rtde can hang with the GIL held, crash, and print on standard output. None of that may reach
+the run, so only children import it.
+"""
+
+import faulthandler
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NoReturn
+
+Message = dict[str, Any]
+
+CONNECT_WITHIN = 8.0
+
+
+class Child:
+    """Runs a module of this package. A thread calls `on_message`, at the end with None."""
+
+    def __init__(self, module: str, *arguments: str, on_message: Callable[[Message | None], None]):
+        # In a session of its own it outlives Ctrl-C and the parent's group, to stop the arm.
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", f"{__package__}.{module}", *arguments],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+        )
+        assert self._process.stdin is not None
+        self._orders, self.pid = self._process.stdin, self._process.pid
+        self._listener = threading.Thread(target=self._listen, args=[on_message], daemon=True)
+        self._listener.start()
+
+    def send(self, **message: object) -> None:
+        """A child that has gone is no error here: its end arrives as a message."""
+        with suppress(OSError, ValueError):
+            self._orders.write(json.dumps(message).encode() + b"\n")
+            self._orders.flush()
+
+    def end(self, patience: float) -> None:
+        """Closing its input asks it to finish, just as the death of this process would."""
+        with suppress(OSError):
+            self._orders.close()
+        self._listener.join(patience)
+        self._process.kill()
+        self._process.wait()
+        self._listener.join()
+
+    def _listen(self, on_message: Callable[[Message | None], None]) -> None:
+        assert self._process.stdout is not None
+        try:
+            with self._process.stdout as lines:
+                for line in lines:
+                    if line.endswith(b"\n"):
+                        on_message(json.loads(line))
+        finally:
+            on_message(None)
+
+
+class Parent:
+    """The child's end. A thread calls `on_message`, and with None once the parent has gone."""
+
+    def __init__(self, on_message: Callable[[Message | None], None]) -> None:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_IGN)
+        self._reports = os.dup(1)
+        self._nowhere = os.open(os.devnull, os.O_WRONLY)
+        os.dup2(2, 1)
+        threading.Thread(target=self._listen, args=[on_message], daemon=True).start()
+
+    def send(self, **message: object) -> None:
+        with suppress(OSError):
+            os.write(self._reports, json.dumps(message).encode() + b"\n")
+
+    def leave(self, **last_words: object) -> NoReturn:
+        """Exit at once. Given time, ur_rtde would reconnect, repeat a command or crash."""
+        if last_words:
+            self.send(**last_words)
+        os._exit(0)
+
+    def exit_after(self, seconds: float | None) -> None:
+        """Set or cancel a deadline that holds even while ur_rtde has the GIL."""
+        if seconds is None:
+            faulthandler.cancel_dump_traceback_later()
+        else:
+            faulthandler.dump_traceback_later(seconds, exit=True, file=self._nowhere)
+
+    @staticmethod
+    def _listen(on_message: Callable[[Message | None], None]) -> None:
+        try:
+            for line in sys.stdin.buffer:
+                on_message(json.loads(line))
+        finally:
+            on_message(None)

@@ -1,0 +1,122 @@
+"""Control of the arm, from taking it to giving it up, through the child that has it."""
+
+import threading
+import time
+
+from cellcal.arrays import Array
+from cellcal.drivers.ur import modes
+from cellcal.drivers.ur.child import CONNECT_WITHIN, Child, Message
+from cellcal.drivers.ur.control_child import HUNG, KICK_PERIOD, UNWATCHED
+from cellcal.errors import CellBusy, CellcalError, DeviceFault
+
+_ENDINGS = {
+    "not-started": (
+        "script-not-started",
+        "The controller did not start the control script. Check on the pendant that it is in "
+        "remote control, that Real-Time Client Interface is enabled, and its log.",
+    ),
+    "stopped": (
+        "program-stopped",
+        "The control script was stopped, on the pendant or by another client. Read the pendant's "
+        "log, and run the command again when the arm is free.",
+    ),
+    "paused": (
+        "program-stopped",
+        "The control script was paused, so its move was cancelled. Run the command again when "
+        "the arm is free.",
+    ),
+    "still-paused": (
+        "move-not-cancelled",
+        "The arm was stopped, but its paused move could not be cancelled. Press stop on the "
+        "pendant before you reset any safeguard, or the arm may move on.",
+    ),
+    "unwatched": (
+        "host-stalled",
+        f"cellcal was held up for over {UNWATCHED:g} s during a move, so the arm was stopped. "
+        "Close other programs that load this computer, and run the command again.",
+    ),
+    "lost": (
+        "arm-lost",
+        "The data on the control link stopped 0.5 s ago or less, so the arm's state is unknown. "
+        "Look at the arm and the pendant before you go near, then check the network cable.",
+    ),
+}
+
+
+def busy(what: str = "A program is running or paused on the controller") -> CellBusy:
+    return CellBusy(
+        "cell-busy", f"{what}, and cellcal never takes over. Wait, or stop it on the pendant."
+    )
+
+
+class Control:
+    def __init__(self, host: str) -> None:
+        self._settled = threading.Event()  # it has the arm, or never will
+        self._ending: Message | None = None
+        self._ordered, self._reminded = 0, 0.0
+        self._done = (0, 0.0)
+        self.child = Child("control_child", host, on_message=self._take)
+
+    @property
+    def ended(self) -> bool:
+        return self._ending is not None
+
+    @property
+    def done_at(self) -> float | None:
+        """When the last order was finished, if it has been."""
+        number, moment = self._done
+        return moment if number == self._ordered else None
+
+    def wait_for_arm(self) -> bool:
+        return self._settled.wait(CONNECT_WITHIN + 1) and not self.ended
+
+    def move(self, joints: Array, speed: float, acceleration: float) -> None:
+        self._order(move=[joints.tolist(), float(speed), float(acceleration)])
+
+    def stop(self) -> None:
+        self._order()
+
+    def keep_going(self) -> None:
+        """Say that the move is still being watched."""
+        if time.monotonic() - self._reminded >= KICK_PERIOD:
+            self._reminded = time.monotonic()
+            self.child.send()
+
+    def end(self) -> None:
+        """Brake, end the script and wait for the child."""
+        self.child.end(patience=HUNG)
+
+    def own_fault(self) -> CellcalError | None:
+        """After `end`: the cause, where the child knows better than the controller's modes."""
+        ending = self._ending or {}
+        reason, detail = ending.get("ended"), ending.get("detail", "")
+        if reason == "busy":
+            return busy()
+        if "already in use" in detail:
+            return DeviceFault(
+                "registers-in-use",
+                "Something else holds the controller's RTDE input registers. Close other control "
+                "clients, and disable EtherNet/IP, PROFINET and any URCap that uses them.",
+            )
+        if reason == "failed":
+            return DeviceFault(
+                "driver-failed",
+                f"ur_rtde failed ({detail}). The controller's watchdog ends any move. Check the "
+                "pendant and the network, and run the command again.",
+            )
+        if reason in ("stopped", "paused") and ending["safety_mode"] not in modes.SAFE_MODES:
+            return modes.hindrance(ending["safety_mode"], modes.RUNNING)
+        return DeviceFault(*_ENDINGS[reason]) if reason in _ENDINGS else None
+
+    def _order(self, **order: object) -> None:
+        self._ordered += 1
+        self.child.send(number=self._ordered, **order)
+
+    def _take(self, message: Message | None) -> None:
+        if message is None:
+            self._ending = self._ending or {"ended": "failed", "detail": "it crashed or hung"}
+        elif "done" in message:
+            self._done = message["done"], time.monotonic()
+        elif "ended" in message and (not self._ending or message["ended"] == "still-paused"):
+            self._ending = message
+        self._settled.set()

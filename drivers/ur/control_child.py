@@ -1,0 +1,195 @@
+"""The child process that has the arm, from the upload of ur_rtde's script to that script's end.
+
+Orders are `{"number", "move": [joints, speed, acceleration]}`, `{"number"}` to stop, and `{}` to
+say that the parent still watches. Reports are `{"ready"}`, `{"done": number}` and, last of all,
+`{"ended": reason}`. However this process ends, the controller's watchdog then stops the arm.
+"""
+
+import queue
+import sys
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from cellcal.drivers.ur import modes
+from cellcal.drivers.ur.child import CONNECT_WITHIN, Message, Parent
+from cellcal.drivers.ur.ports import TIME_LIMIT, ask_dashboard
+from cellcal.errors import DeviceFault
+
+WATCHDOG_HZ = 5.0
+KICK_PERIOD = 0.02
+POLL = 0.002
+WATCH_HZ = 125.0
+UNWATCHED = 0.3  # a move goes on for this long without a word from the parent
+BLIND = 0.1  # with older data there are no kicks, as the link may have failed one way only
+LOST = 0.5
+HUNG = TIME_LIMIT + 1  # the watcher may be asking the dashboard
+SCRIPT_STARTS_WITHIN = 5.0
+# ur_rtde's default. `stopl` also takes it in rad/s², which is 1 m/s² at 100 mm from the axis.
+DECELERATION = 10.0
+
+
+class Pilot:
+    """One thread alone calls `control`: a kick from another would overwrite a command."""
+
+    def __init__(self, host: str) -> None:
+        self._host = host
+        self._orders: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
+        self._heard = self._data_at = self._kicked = self._deadline_set = time.monotonic()
+        self._under_way: int | None = None
+        self.parent = Parent(self._hear)
+
+    def fly(self) -> NoReturn:
+        self._take_control()
+        self.parent.send(ready=True)
+        while True:
+            self._keep_alive()
+            try:
+                order = self._orders.get(timeout=KICK_PERIOD if self._under_way is None else POLL)
+            except queue.Empty:
+                self._follow()
+                continue
+            if order is None:
+                self._finish("released")
+            if "move" in order:
+                self._operate(lambda: self._control.moveJ(*order["move"], True))  # noqa: B023
+            elif self._under_way is not None:
+                self._brake()
+            self._under_way = order["number"]
+
+    def _hear(self, message: Message | None) -> None:
+        self._heard = time.monotonic()
+        if message != {}:
+            self._orders.put(message)
+
+    def _take_control(self) -> None:
+        from rtde_control import RTDEControlInterface
+        from rtde_receive import RTDEReceiveInterface
+
+        self.parent.exit_after(CONNECT_WITHIN)
+        variables = ["timestamp", "runtime_state", "safety_mode"]
+        self._receiver: Any = RTDEReceiveInterface(self._host, WATCH_HZ, variables)
+        self._require_no_program()
+        # Its default flags would stop a running program, and upload over a paused one.
+        self._control: Any = RTDEControlInterface(
+            self._host, flags=RTDEControlInterface.FLAG_NO_WAIT
+        )
+        self._require_no_program()
+        if not self._orders.empty():
+            self.parent.leave(ended="released")
+        self._control.reuploadScript()
+        deadline = time.monotonic() + SCRIPT_STARTS_WITHIN
+        while not (
+            self._control.isProgramRunning() and self._receiver.getRuntimeState() == modes.PLAYING
+        ):
+            if time.monotonic() > deadline or self._receiver.getRuntimeState() > modes.PLAYING:
+                break
+            time.sleep(POLL)
+        if self._receiver.getRuntimeState() <= modes.STOPPED:
+            self.parent.leave(ended="not-started")
+        self._data_at = time.monotonic()
+        threading.Thread(target=self._watch, daemon=True).start()
+        self._require(self._control.setWatchdog(WATCHDOG_HZ))
+
+    def _require_no_program(self) -> None:
+        """Judged by a packet that is newer than this call."""
+        before = self._receiver.getTimestamp()
+        while self._receiver.getTimestamp() == before:
+            time.sleep(POLL)
+        if self._receiver.getRuntimeState() != modes.STOPPED or (
+            hasattr(self, "_control") and self._control.isProgramRunning()
+        ):
+            self.parent.leave(ended="busy")
+
+    def _watch(self) -> NoReturn:
+        """End this process once the script no longer plays, even if a command hangs."""
+        seen, silent_polls = None, 0
+        while True:
+            timestamp, runtime = self._receiver.getTimestamp(), self._receiver.getRuntimeState()
+            safety = self._receiver.getSafetyMode()
+            if runtime <= modes.STOPPED:
+                self.parent.leave(ended="stopped", safety_mode=safety)
+            if runtime != modes.PLAYING or safety not in modes.SAFE_MODES:
+                self._cancel(safety)
+            if timestamp != seen:
+                seen, silent_polls, self._data_at = timestamp, 0, time.monotonic()
+            # Counted in polls, so that a stall of this process does not pass for a dead link.
+            silent_polls += 1
+            if silent_polls > LOST * WATCH_HZ or not self._receiver.isConnected():
+                self.parent.leave(ended="lost")
+            time.sleep(1 / WATCH_HZ)
+
+    def _cancel(self, safety: int) -> NoReturn:
+        """A paused script hears no command, and would resume its move. It has played without a
+        break since our upload, so it is ours to stop."""
+        try:
+            cancelled = ask_dashboard(self._host, "stop") == "Stopped"
+        except DeviceFault:
+            cancelled = False
+        self.parent.leave(ended="paused" if cancelled else "still-paused", safety_mode=safety)
+
+    def _keep_alive(self) -> None:
+        now = time.monotonic()
+        if now - self._deadline_set > 0.25:
+            self.parent.exit_after(HUNG)
+            self._deadline_set = now
+        if now - self._kicked >= KICK_PERIOD and now - self._data_at < BLIND:
+            self._require(self._control.kickWatchdog())
+            self._kicked = now
+
+    def _operate(self, command: Callable[[], object]) -> None:
+        """Start a move or stop. Until its number shows, the progress is still the last one's."""
+        before = self._control.getAsyncOperationProgressEx().operationId()
+        self._require(command() is not False)
+        while self._control.getAsyncOperationProgressEx().operationId() == before:
+            time.sleep(POLL / 2)
+        self._kicked = time.monotonic()  # any command is one
+
+    def _brake(self) -> None:
+        # A blocking stop would starve the watchdog.
+        self._operate(lambda: self._control.stopL(DECELERATION, True))
+
+    def _operating(self) -> bool:
+        return bool(self._control.getAsyncOperationProgressEx().isAsyncOperationRunning())
+
+    def _follow(self) -> None:
+        if self._under_way is None:
+            return
+        if not self._operating():
+            self.parent.send(done=self._under_way)
+            self._under_way = None
+        elif time.monotonic() - self._heard > UNWATCHED:
+            self._finish("unwatched")
+
+    def _finish(self, reason: str) -> NoReturn:
+        """End the script at rest. Nothing else disarms the watchdog without a protective stop."""
+        if self._operating():
+            self._brake()
+        while self._operating():
+            self._keep_alive()
+            time.sleep(POLL)
+        self.parent.send(ended=reason)
+        self._control.stopScript()
+        self._leave_to_watcher()
+
+    def _require(self, succeeded: bool) -> None:
+        if not succeeded:
+            self._leave_to_watcher()
+
+    def _leave_to_watcher(self) -> NoReturn:
+        """It sees whether the script has stopped, or is paused and must be cancelled."""
+        time.sleep(TIME_LIMIT + LOST)
+        self.parent.leave(ended="failed", detail="the control script took no command")
+
+
+def main() -> None:
+    pilot = Pilot(sys.argv[1])
+    try:
+        pilot.fly()
+    except Exception as error:
+        pilot.parent.leave(ended="failed", detail=str(error))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,120 @@
+"""Short questions to the controller, each with the time limit that ur_rtde's handshake lacks."""
+
+import socket
+import struct
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from cellcal.drivers.ur.modes import Version
+from cellcal.errors import DeviceFault
+
+TIME_LIMIT = 2.0
+DASHBOARD, PRIMARY, RTDE = 29999, 30001, 30004
+_SERVICES = {DASHBOARD: "Dashboard Server", PRIMARY: "Primary Client Interface", RTDE: "RTDE"}
+_ROBOT_STATE = 16
+_JOINT_DATA, _CARTESIAN_INFO, _KINEMATICS_INFO = 1, 4, 5
+_FRAME = struct.Struct(">iB")
+_LONGEST_MESSAGE = 1 << 16
+
+Numbers = tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class PrimaryReport:
+    """All but the table are of one instant."""
+
+    dh_table: Numbers  # six each of theta, a, d and alpha
+    joints: Numbers
+    speeds: Numbers
+    tcp_pose: Numbers
+    active_tcp: Numbers
+
+
+class _Conversation:
+    def __init__(self, connection: socket.socket) -> None:
+        self.send = connection.sendall
+        self._connection, self._deadline = connection, time.monotonic() + TIME_LIMIT
+
+    def read(self, size: int) -> bytes:
+        if not 0 <= size <= _LONGEST_MESSAGE:
+            raise ValueError
+        data = b""
+        while len(data) < size:
+            if (left := self._deadline - time.monotonic()) <= 0:
+                raise TimeoutError
+            self._connection.settimeout(left)
+            if not (more := self._connection.recv(size - len(data))):
+                raise ConnectionError("it hung up")
+            data += more
+        return data
+
+    def line(self) -> str:
+        data = b""
+        while not data.endswith(b"\n"):
+            data += self.read(1)
+        return data.decode().strip()
+
+
+@contextmanager
+def _talking(host: str, port: int) -> Iterator[_Conversation]:
+    try:
+        with socket.create_connection((host, port), TIME_LIMIT) as connection:
+            yield _Conversation(connection)
+    except (OSError, ValueError, struct.error) as error:
+        if isinstance(error, TimeoutError):
+            cause = f"no answer within {TIME_LIMIT:g} s"
+        elif isinstance(error, OSError):
+            cause = error.strerror or str(error)
+        else:
+            cause = "that is not how a UR controller is addressed, or answers"
+        raise DeviceFault(
+            "arm-unreachable",
+            f"Cannot talk to the controller at {host}, port {port}: {cause}. Check the address in "
+            f"cell.toml and the cable, that the controller is on, and that {_SERVICES[port]} is "
+            "enabled under Settings > Security > Services.",
+        ) from None
+
+
+def controller_version(host: str) -> Version:
+    with _talking(host, RTDE) as rtde:
+
+        def request(kind: bytes, body: bytes) -> bytes:
+            rtde.send(struct.pack(">Hc", 3 + len(body), kind) + body)
+            while True:
+                size, answered = struct.unpack(">Hc", rtde.read(3))
+                if answered not in (kind, b"M"):  # a text message may come first
+                    raise ValueError
+                answer = rtde.read(size - 3)
+                if answered == kind:
+                    return answer
+
+        request(b"V", struct.pack(">H", 2))
+        major, minor, bugfix = struct.unpack_from(">3I", request(b"v", b""))
+        return major, minor, bugfix
+
+
+def ask_dashboard(host: str, request: str) -> str:
+    with _talking(host, DASHBOARD) as dashboard:
+        dashboard.line()
+        dashboard.send(f"{request}\n".encode())
+        return dashboard.line()
+
+
+def read_primary(host: str) -> PrimaryReport:
+    """The kinematics come only once, on a new connection."""
+    parts: dict[int, bytes] = {}
+    with _talking(host, PRIMARY) as primary:
+        while not parts.keys() >= {_JOINT_DATA, _CARTESIAN_INFO, _KINEMATICS_INFO}:
+            size, kind = _FRAME.unpack(primary.read(_FRAME.size))
+            body = primary.read(size - _FRAME.size)
+            while body and kind == _ROBOT_STATE:
+                size, part = _FRAME.unpack_from(body)
+                if size < _FRAME.size:
+                    raise ValueError
+                parts[part], body = body[_FRAME.size : size], body[size:]
+        joints = struct.unpack_from(">" + "d8xd17x" * 6, parts[_JOINT_DATA])
+        poses = struct.unpack_from(">12d", parts[_CARTESIAN_INFO])
+        table = struct.unpack_from(">24x24d", parts[_KINEMATICS_INFO])
+        return PrimaryReport(table, joints[::2], joints[1::2], poses[:6], poses[6:])

@@ -1,0 +1,130 @@
+"""The controller's last few seconds of packets, on the host's clock."""
+
+import threading
+import time
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+
+from cellcal.arrays import Array
+from cellcal.drivers.ur.child import CONNECT_WITHIN, Child, Message
+from cellcal.drivers.ur.stream_child import GETTERS
+from cellcal.errors import DeviceFault
+
+HISTORY = 1500  # 3 s of the fastest stream
+OFFSET_WINDOW = 8
+INPUT_BITS = range(18)  # eight standard, eight configurable and two at the tool
+FRESH = 0.05
+LOST = 0.5
+GRACE = 0.1  # if this process was the slow one, packets are waiting to be read
+
+
+@dataclass(frozen=True)
+class Packet:
+    time: float
+    joints: Array
+    fastest_joint: float  # rad/s
+    inputs: int
+    inputs_since: tuple[float, ...]  # when each took its level
+    robot_mode: int
+    safety_mode: int
+    runtime_state: int
+    payload_kg: float | None
+
+
+class Stream:
+    def __init__(self, host: str, *, with_payload: bool) -> None:
+        self._host = host
+        self._packets: deque[Packet] = deque(maxlen=HISTORY)
+        self._offsets: deque[float] = deque(maxlen=OFFSET_WINDOW)
+        self._arrival = threading.Condition()
+        self._ended, self._error = False, "the process that reads it has ended"
+        variables = [name for name in GETTERS if with_payload or name != "payload"]
+        self.child = Child("stream_child", host, *variables, on_message=self._take)
+
+    def close(self) -> None:
+        self.child.end(patience=0)
+
+    def wait_for_start(self) -> None:
+        with self._arrival:
+            self._arrival.wait_for(lambda: self._packets or self._ended, CONNECT_WITHIN)
+            if not self._packets:
+                raise DeviceFault(
+                    "arm-unreachable",
+                    f"The controller at {self._host} sends no data"
+                    f"{f' ({self._error})' if self._ended else ''}. Wait until it has started, "
+                    "and check its log on the pendant.",
+                )
+
+    def fresh(self) -> Packet:
+        return self.after(time.monotonic() - FRESH)
+
+    def recent(self, age: float = LOST) -> Packet:
+        """The newest packet. It waits only if even that is older than `age`."""
+        return self.after(time.monotonic() - age, GRACE)
+
+    def after(self, moment: float, patience: float = LOST) -> Packet:
+        """The newest packet, once it is no older than `moment`."""
+        with self._arrival:
+            self._arrival.wait_for(
+                lambda: self._ended or self._packets[-1].time >= moment, patience
+            )
+            if self._ended or self._packets[-1].time < moment:
+                raise self.lost()
+            return self._packets[-1]
+
+    def joints_at(self, moment: float) -> Array:
+        with self._arrival:
+            later = self.after(moment)
+            for packet in reversed(self._packets):
+                if packet.time <= moment:
+                    share = (moment - packet.time) / max(later.time - packet.time, 1e-9)
+                    return packet.joints + share * (later.joints - packet.joints)
+                later = packet
+        raise DeviceFault(
+            "state-forgotten",
+            f"The arm's state of {time.monotonic() - moment:.1f} s ago is not on record. Close "
+            "other programs that load this computer, and run the command again.",
+        )
+
+    def lost(self) -> DeviceFault:
+        return DeviceFault(
+            "arm-lost",
+            f"The last data from {self._host} is {time.monotonic() - self._packets[-1].time:.2f} s "
+            f"old{f' ({self._error})' if self._ended else ''}, so the arm's state is unknown. "
+            "Look at the arm and the pendant before you go near, then check the network cable.",
+        )
+
+    def _take(self, message: Message | None) -> None:
+        with self._arrival:
+            if message is None:
+                self._ended = True
+            elif "error" in message:
+                self._error = message["error"]
+            else:
+                self._packets.append(self._packet(message))
+            self._arrival.notify_all()
+
+    def _packet(self, message: Message) -> Packet:
+        # The least delayed of the last few packets ties the two clocks together best.
+        self._offsets.append(message["arrived"] - message["timestamp"])
+        moment = message["timestamp"] + min(self._offsets)
+        inputs, since = message["actual_digital_input_bits"], (moment,) * len(INPUT_BITS)
+        if self._packets:
+            last = self._packets[-1]
+            since = last.inputs_since
+            if changed := inputs ^ last.inputs:
+                edge = (last.time + moment) / 2
+                since = tuple(edge if changed >> bit & 1 else since[bit] for bit in INPUT_BITS)
+        return Packet(
+            time=moment,
+            joints=np.array(message["actual_q"]),
+            fastest_joint=max(map(abs, message["actual_qd"])),
+            inputs=inputs,
+            inputs_since=since,
+            robot_mode=message["robot_mode"],
+            safety_mode=message["safety_mode"],
+            runtime_state=message["runtime_state"],
+            payload_kg=message.get("payload"),
+        )

@@ -1,0 +1,243 @@
+"""A simulated UR controller, on the real ports of a loopback address.
+
+    with UrController(LiveMachine(machine), "127.0.0.2") as controller:
+        controller.protective_stop()
+
+Clients must be in other processes: ur_rtde's constructors hold the GIL until they are answered.
+"""
+
+import ipaddress
+import itertools
+import selectors
+import socket
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from cellcal.errors import BadInput
+from cellcal.sim.servers.live import LiveMachine
+from cellcal.sim.servers.ur_exchange import RtdeSession
+from cellcal.sim.servers.ur_ports import DashboardSession, PrimarySession, ScriptSession, Session
+from cellcal.sim.servers.ur_state import ControllerState, Safety
+from cellcal.sim.servers.ur_variables import Snapshot
+
+PORTS: dict[int, type[Session]] = {
+    29999: DashboardSession,
+    30001: PrimarySession,
+    30003: ScriptSession,
+    30004: RtdeSession,
+}
+LONGEST_TICK = 0.02  # any longer is a stall of this process, and no client is blamed for it
+IDLE_WAIT = 0.015
+LONGEST_REQUEST = 1 << 20
+
+
+@dataclass
+class _Client:
+    connection: socket.socket
+    session: Session
+    hears: bool = True
+    is_heard: bool = True
+
+
+class UrController:
+    """The probe is wired to digital input 0, which is high while it is clear."""
+
+    def __init__(self, live: LiveMachine, host: str) -> None:
+        if not _is_loopback(host):
+            raise BadInput(
+                "not-loopback",
+                f"The simulator serves on loopback only, not on {host!r}. "
+                "Give an address such as 127.0.0.2.",
+            )
+        self.host, self._live = host, live
+        live.longest_contact_step = LONGEST_TICK
+        with live.now() as (machine, _):
+            self._state = ControllerState(machine)
+        self._clients: list[_Client] = []
+        self._closing = threading.Event()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            stack.callback(self._state.drive.close)
+            self._selector = stack.enter_context(selectors.DefaultSelector())
+            for port, kind in PORTS.items():
+                listener = stack.enter_context(self._listen(port))
+                accept = partial(self._accept, listener, kind)
+                self._selector.register(listener, selectors.EVENT_READ, accept)
+            thread = threading.Thread(target=self._serve, name="ur-controller", daemon=True)
+            thread.start()
+            stack.callback(thread.join)
+            stack.callback(self._closing.set)
+            self._resources = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._resources.close()
+
+    @contextmanager
+    def state(self) -> Iterator[ControllerState]:
+        """Sole use of the controller, to look at it or change it. Hold it only briefly."""
+        with self._live.now() as (_, now):
+            self._state.time = now
+            yield self._state
+
+    def protective_stop(self) -> None:
+        with self.state() as state:
+            state.protective_stop("one was provoked")
+
+    def unlock_protective_stop(self) -> None:
+        with self.state() as state:
+            state.unlock()
+
+    def emergency_stop(self) -> None:
+        with self.state() as state:
+            state.power(False)
+            state.safety = Safety.ROBOT_EMERGENCY_STOP
+
+    def safeguard_pause(self) -> None:
+        with self.state() as state:
+            state.pause()
+            if state.safety == Safety.NORMAL:
+                state.safety = Safety.SAFEGUARD_STOP
+
+    def safeguard_resume(self) -> None:
+        """The gate is shut again, and a paused program goes on by itself."""
+        with self.state() as state:
+            if state.safety == Safety.SAFEGUARD_STOP:
+                state.safety = Safety.NORMAL
+                state.resume()
+
+    def run_program(self, *, paused: bool = False) -> None:
+        """Start somebody else's program, which keeps the arm where it is."""
+        with self.state() as state:
+            state.run(itertools.repeat(None))
+            if paused:
+                state.pause()
+
+    def stop_program(self) -> None:
+        """Press stop on the pendant."""
+        with self.state() as state:
+            state.end_program()
+
+    def set_local_mode(self, local: bool = True) -> None:
+        with self.state() as state:
+            state.remote = not local
+
+    def set_power(self, on: bool) -> None:
+        with self.state() as state:
+            state.power(on)
+
+    def set_tcp(self, pose: Sequence[float]) -> None:
+        with self.state() as state:
+            state.tcp = np.array(pose, dtype=float)
+
+    def set_speed_slider(self, fraction: float) -> None:
+        """It acts from the next move on."""
+        with self.state() as state:
+            state.slider = fraction
+
+    def set_version(self, major: int, minor: int, bugfix: int = 0) -> None:
+        with self.state() as state:
+            state.version = major, minor, bugfix
+
+    def enable_fieldbus(self) -> None:
+        """It holds the lower input registers, as EtherNet/IP does."""
+        with self.state() as state:
+            state.owners.update({f"input_int_register_{n}": "fieldbus" for n in range(24)})
+
+    def freeze_stream(self, *, both_ways: bool = True, spare: int = 0) -> None:
+        """Present connections stay open but fall silent, except the `spare` oldest."""
+        with self.state():
+            for client in self._clients[spare:]:
+                client.hears, client.is_heard = False, not both_ways
+
+    def drop_link(self, *, spare: int = 0) -> None:
+        """Close the present connections, except the `spare` oldest."""
+        with self.state():
+            for client in self._clients[spare:]:
+                with suppress(OSError):
+                    client.connection.shutdown(socket.SHUT_RDWR)
+
+    def _listen(self, port: int) -> socket.socket:
+        try:
+            listener = socket.create_server((self.host, port))
+        except OSError as error:
+            raise BadInput(
+                "port-in-use",
+                f"Cannot serve on {self.host}, port {port}: {error.strerror}. If another simulator "
+                "is there, stop it or choose another 127.0.0.N.",
+            ) from None
+        listener.setblocking(False)
+        return listener
+
+    def _serve(self) -> None:
+        due = last = time.monotonic()
+        try:
+            while not self._closing.is_set():
+                time.sleep(max(0.0, due - time.monotonic()))
+                ready = self._selector.select(0 if self._clients else IDLE_WAIT)
+                wall = time.monotonic()
+                with self.state() as state:
+                    state.uptime += min(wall - last, LONGEST_TICK)
+                    for key, _ in ready:
+                        key.data()
+                    state.tick()
+                    now = Snapshot(state)
+                    for client in self._clients.copy():
+                        self._send(client, partial(client.session.stream, now))
+                    last, due = wall, max(due + 1 / state.frequency, wall)
+        finally:
+            with self.state() as state:
+                state.end_program()
+                for client in self._clients.copy():
+                    self._hang_up(client)
+
+    def _accept(self, listener: socket.socket, kind: type[Session]) -> None:
+        try:
+            connection, _ = listener.accept()
+        except OSError:
+            return
+        connection.setblocking(False)
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        client = _Client(connection, kind(self._state))
+        self._clients.append(client)
+        listen = partial(self._send, client, partial(self._answer, client))
+        self._selector.register(connection, selectors.EVENT_READ, listen)
+        self._send(client, client.session.greet)
+
+    def _answer(self, client: _Client) -> bytes:
+        data = client.connection.recv(LONGEST_REQUEST)
+        if not data or len(client.session.received) > LONGEST_REQUEST:
+            raise ConnectionError
+        if not client.is_heard:
+            return b""
+        client.session.received += data
+        return client.session.answer()
+
+    def _send(self, client: _Client, produce: Callable[[], bytes]) -> None:
+        """A client that has gone, talks nonsense or has long stopped reading is dropped."""
+        try:
+            if (data := produce()) and client.hears:
+                client.connection.sendall(data)
+        except OSError:
+            self._hang_up(client)
+
+    def _hang_up(self, client: _Client) -> None:
+        self._clients.remove(client)
+        self._selector.unregister(client.connection)
+        client.connection.close()
+        client.session.close()
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.IPv4Address(host).is_loopback
+    except ValueError:
+        return False

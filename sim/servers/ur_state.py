@@ -1,0 +1,143 @@
+"""What the simulated controller knows and does, whichever port asks."""
+
+import logging
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from cellcal.arrays import Array
+from cellcal.sim.machine import Machine
+from cellcal.sim.physics import reported_flange
+from cellcal.sim.servers.ur_drive import Drive, ScriptError, to_matrix
+
+CB3_MODELS = ("ur3", "ur5", "ur10")
+CB3_VERSION, E_SERIES_VERSION = (3, 15, 8), (5, 17, 2)
+LOADING_TIME = 0.03  # from an upload to the program's start
+
+Program = Iterator[None]  # each step is one tick
+
+
+class Safety(IntEnum):
+    NORMAL = 1
+    PROTECTIVE_STOP = 3
+    SAFEGUARD_STOP = 5
+    ROBOT_EMERGENCY_STOP = 7
+
+
+class Runtime(IntEnum):
+    STOPPED = 1
+    PLAYING = 2
+    PAUSED = 4
+
+
+class ControllerState:
+    """Use it only while holding the machine, with `time` set to the machine's."""
+
+    def __init__(self, machine: Machine) -> None:
+        self.machine, self.arm, self.drive = machine, machine.world.arm, Drive()
+        self.time = 0.0  # simulated
+        self.uptime = 0.0  # real, less the stalls of this process
+        self.version = CB3_VERSION if self.arm.model in CB3_MODELS else E_SERIES_VERSION
+        self.serial = f"2099{machine.world.seed:07d}"  # ur_rtde insists on digits
+        self.safety, self.runtime = Safety.NORMAL, Runtime.STOPPED
+        self.powered, self.remote = True, True
+        self.slider, self.payload_kg = 1.0, 0.8
+        self.tcp: Array = np.zeros(6)
+        self.digital_outputs = 0
+        self.registers: defaultdict[str, Any] = defaultdict(int)
+        self.owners: dict[str, object] = {}  # of each RTDE input
+        self.complaints: deque[str] = deque(maxlen=100)
+        self.dashboard_requests: deque[str] = deque(maxlen=1000)
+        self._program: Program | None = None
+        self._loading: tuple[float, Program] | None = None
+        self._watchdog: tuple[str, float] | None = None
+        self._kicked = 0.0
+
+    @property
+    def frequency(self) -> int:
+        return 125 if self.version[0] == 3 else 500
+
+    @property
+    def busy(self) -> bool:
+        return self.drive.busy(self.machine, self.time)
+
+    def base_T_tcp(self, joints: Array) -> Array:
+        return reported_flange(self.arm, joints) @ to_matrix(self.tcp)
+
+    def complain(self, message: str) -> None:
+        """What a real controller would show on the pendant."""
+        self.complaints.append(message)
+        logging.getLogger(__name__).warning("Simulated controller: %s.", message)
+
+    def write_input(self, name: str, value: Any) -> None:
+        self.registers[name] = value
+        if self._watchdog and self._watchdog[0] == name:
+            self._kicked = self.uptime
+
+    def set_watchdog(self, register: str, period: float) -> None:
+        self._watchdog, self._kicked = (register, period), self.uptime
+
+    def load(self, program: Program) -> None:
+        """An upload replaces whatever runs, unasked."""
+        if self.powered and self.safety == Safety.NORMAL:
+            self.end_program()
+            self._loading = self.uptime + LOADING_TIME, program
+
+    def run(self, program: Program) -> None:
+        self.end_program()
+        self._program, self.runtime = program, Runtime.PLAYING
+
+    def end_program(self) -> None:
+        self.drive.abandon(self.machine, self.time)
+        self._program = self._loading = self._watchdog = None
+        self.runtime = Runtime.STOPPED
+
+    def pause(self) -> None:
+        self._loading = None
+        if self.runtime == Runtime.PLAYING:
+            self.drive.hold(self.machine, self.time)
+            self.runtime = Runtime.PAUSED
+
+    def resume(self) -> None:
+        """The move goes on. As the worst case, the watchdog slept through the pause."""
+        if self.runtime == Runtime.PAUSED and self.safety == Safety.NORMAL:
+            self.runtime, self._kicked = Runtime.PLAYING, self.uptime
+
+    def protective_stop(self, reason: str) -> None:
+        self.pause()
+        self.safety = Safety.PROTECTIVE_STOP
+        self.complain(f"protective stop, as {reason}")
+
+    def unlock(self) -> None:
+        if self.safety == Safety.PROTECTIVE_STOP:
+            self.machine.clear_incident()
+            self.safety = Safety.NORMAL
+
+    def power(self, on: bool) -> None:
+        self.powered = on
+        if not on:
+            self.end_program()
+
+    def tick(self) -> None:
+        incident = self.machine.incident(self.time)
+        if incident and self.safety != Safety.PROTECTIVE_STOP:
+            self.protective_stop(incident)
+        if self._loading and self.uptime >= self._loading[0] and not self.busy:
+            self.run(self._loading[1])
+        if self._program is None or self.runtime != Runtime.PLAYING:
+            return
+        if self._watchdog and self.uptime - self._kicked > self._watchdog[1]:
+            self.end_program()
+            self.protective_stop("the RTDE watchdog was not kicked (C207A0)")
+            return
+        try:
+            next(self._program)
+            self.drive.step(self.machine, self.time, self.slider)
+        except StopIteration:
+            self.end_program()
+        except (ScriptError, ValueError) as error:
+            self.complain(f"the program ended, as {error}")
+            self.end_program()
