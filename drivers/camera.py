@@ -16,6 +16,7 @@ from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
+from cv2.typing import MatLike
 
 from cellcal.arrays import Image
 from cellcal.config.settings import Camera
@@ -50,8 +51,7 @@ class OpenCvCamera:
         self._undecoded = (
             backend is STREAM and pixel_format == "MJPG" and capture.set(cv2.CAP_PROP_FORMAT, -1)
         )
-        if not capture.grab():
-            raise self._lost("gives no frames")
+        self._await_frame()
         self._locks = Locks(capture, backend, settings)
         self._delay = settings.delay + self._locks.exposure_time
         self._ready_at = time.monotonic() + (LENS_TRAVEL if backend.controls else 0)
@@ -98,8 +98,7 @@ class OpenCvCamera:
         with self._lock:
             requests = [request for request in self._requests if not request.answer.done()]
         began, worked = time.monotonic(), time.thread_time()
-        if not self._capture.grab():
-            raise self._lost("has stopped giving frames")
+        pixels = self._await_frame()
         arrived = time.monotonic()
         idle = arrived - began - (time.thread_time() - worked)
         waited = idle > max(SHORTEST_WAIT, (arrived - began) / 4)
@@ -110,9 +109,20 @@ class OpenCvCamera:
             request.waits += waited
             dated = stamp or (waited and request.waits >= WAITS_TO_CATCH_UP)
             if dated and exposed > request.after:
-                image = self._image() if image is None else image
+                image = self._image(pixels) if image is None else image
                 if image is not None:
                     request.answer.set_result(Frame(exposed, image))
+
+    def _await_frame(self) -> MatLike | None:
+        """Gives its pixels if waiting meant fetching them: DirectShow's `grab` does not wait."""
+        came, pixels = (
+            (self._capture.grab(), None)
+            if self._backend in (V4L2, STREAM)
+            else self._capture.read()
+        )
+        if not came:
+            raise self._lost("gives no frames")
+        return pixels
 
     def _kernel_stamp(self, arrived: float) -> float | None:
         """Other backends invent their frames' times, or count them from their own start."""
@@ -120,9 +130,9 @@ class OpenCvCamera:
         trusted = self._backend is V4L2 and stamp > 0 and 0 <= arrived - stamp < OLDEST_STAMP
         return stamp if trusted else None
 
-    def _image(self) -> Image | None:
+    def _image(self, fetched: MatLike | None) -> Image | None:
         """None if the frame is damaged."""
-        whole, pixels = self._capture.retrieve()
+        whole, pixels = self._capture.retrieve() if fetched is None else (True, fetched)
         flags = cv2.IMREAD_GRAYSCALE | cv2.IMREAD_IGNORE_ORIENTATION
         image = cv2.imdecode(pixels, flags) if whole and self._undecoded else pixels
         if not whole or image is None:
@@ -150,26 +160,19 @@ def open_camera(settings: Camera) -> Iterator[OpenCvCamera]:
         )
     backend = camera_locks.backend_for(settings.device)
     capture = _open_capture(settings.device, backend, settings)
+    closing, thread = threading.Event(), None
     try:
-        camera, closing = OpenCvCamera(capture, backend, settings), threading.Event()
-    except BaseException:
-        capture.release()
-        raise
-
-    def run() -> None:
-        # Released here, since doing so under a read that is still blocked would crash.
-        try:
-            camera.drain(closing)
-        finally:
-            capture.release()
-
-    thread = threading.Thread(target=run, name="camera", daemon=True)
-    thread.start()
-    try:
+        camera = OpenCvCamera(capture, backend, settings)
+        thread = threading.Thread(target=camera.drain, args=(closing,), name="camera", daemon=True)
+        thread.start()
         yield camera
     finally:
         closing.set()
-        thread.join(settings.timeout + 2)
+        if thread:
+            thread.join(settings.timeout + 2)
+        # Releasing it under a read that is still blocked would crash.
+        if not (thread and thread.is_alive()):
+            capture.release()
 
 
 def _open_capture(device: int | str, backend: Backend, settings: Camera) -> cv2.VideoCapture:

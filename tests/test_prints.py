@@ -93,7 +93,7 @@ def test_each_tile_is_true_to_scale_and_is_found_as_itself_only(prints):
     ("spec", "paper"),
     [
         ("charuco:8x11:25.5:19:DICT_4X4_50:legacy", (297, 420)),
-        ("charuco:13x9:30:22:DICT_6X6_100", (420, 297)),
+        ("charuco:13x9:28:21:DICT_6X6_100", (420, 297)),
     ],
 )
 def test_a_larger_board_is_printed_on_the_smallest_paper_that_holds_it(tmp_path, spec, paper):

@@ -7,6 +7,7 @@ import time
 import cv2
 import pytest
 
+from cellcal.drivers import camera_locks
 from cellcal.drivers.camera import open_camera
 from cellcal.errors import BadInput, DeviceFault
 from tests.device_bench import camera_settings, hold_up_other_threads
@@ -99,6 +100,16 @@ def test_frames_that_waited_in_the_queue_are_not_used(unstamped):
         hold_up_other_threads(0.5)
         after = time.monotonic() - 0.1
         assert time_drawn_in(camera.frame(after).image) > after
+
+
+def test_an_interface_without_controls_or_stamps_gives_fresh_frames_and_warnings(monkeypatch):
+    plain = camera_locks.Backend("a plain interface", cv2.CAP_V4L2)
+    monkeypatch.setattr(camera_locks, "backend_for", lambda _: plain)
+    with usb_camera(delay_ms=10) as camera:
+        hold_up_other_threads(0.3)
+        after = time.monotonic() - 0.1
+        assert time_drawn_in(camera.frame(after).image) > after
+        assert set(warnings_of(camera)) == {"camera-focus-unlocked", "camera-exposure-unlocked"}
 
 
 def test_a_frame_is_dated_by_the_kernels_stamp_less_the_delay_and_the_exposure():

@@ -89,7 +89,8 @@ class _Sheet:
         """Between two points that lie level or plumb, drawn `offset` away."""
         away = np.array(offset)
         for point in (start, end):
-            self.line(*np.transpose([point, point + away + np.sign(away)]).tolist(), FAINT)
+            xs, ys = np.transpose([point, point + away + np.sign(away)]).tolist()
+            self.line(xs, ys, FAINT)
         arrows = {"arrowstyle": "<->", "lw": 0.5, "shrinkA": 0, "shrinkB": 0}
         self.axes.annotate("", tuple(start + away), tuple(end + away), arrowprops=arrows)
         x, y = (start + end) / 2 + away + 2.2 * np.sign(away)
