@@ -115,6 +115,15 @@ class TouchTest(Part):
     points: list[StationResult]
 
 
+class PlanSummary(Part):
+    orientations: int
+    views: int
+    duration_s: float
+    clearance_mm: float
+    tcp_sigma_mm: float
+    miss_sigma_mm: float
+
+
 class Truth(Part):
     """What only the simulator knows."""
 
@@ -129,6 +138,9 @@ class Result(Frames):
     verdict: Verdict = "unproven"
     exit_code: int = 0
     findings: list[Finding] = Field(default_factory=list)
+    outcome: str | None = None  # in words, from a command that solves nothing
+    files: list[str] | None = None
+    plan: PlanSummary | None = None
     simulated: bool | None = None
     mount: Mount | None = None
     touch_test: TouchTest | None = None

@@ -3,10 +3,13 @@
 Times are seconds on the `Clock`. Any method raises DeviceFault if it cannot keep its promise.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Protocol
+from typing import Protocol
 
-from cellcal.arrays import Array, Image, shaped
+from cellcal.arrays import Array, Image
+from cellcal.kinematics.identity import ArmIdentity as ArmIdentity
+from cellcal.result import Finding
 
 
 class Clock(Protocol):
@@ -14,15 +17,6 @@ class Clock(Protocol):
         """A time that never steps."""
 
     def sleep(self, seconds: float) -> None: ...
-
-
-@dataclass(frozen=True)
-class ArmIdentity:
-    model: str
-    serial: str
-    links_m: Annotated[Array, shaped(7, 4, 4)]  # the controller's own calibrated `Chain`
-    payload_kg: float
-    active_tcp: Annotated[Array, shaped(6)]  # as the pendant has it: metres, and a rotation vector
 
 
 @dataclass(frozen=True)
@@ -63,6 +57,10 @@ class Frame:
 
 
 class Camera(Protocol):
+    @property
+    def notes(self) -> Sequence[Finding]:
+        """What could not be locked or read back."""
+
     def frame(self, after: float) -> Frame:
         """A grey image whose exposure began after this time."""
 
@@ -81,6 +79,9 @@ class Probe(Protocol):
 class Operator(Protocol):
     def approve(self, plan: str) -> None:
         """Show what the arm is about to do. Return only if a person agrees."""
+
+    def pose(self, instruction: str, feedback: Callable[[], str]) -> None:
+        """Ask a person to move the arm, and show fresh feedback until they say that it is done."""
 
     def progress(self, stage: str, done: int, total: int) -> None: ...
 

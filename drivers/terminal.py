@@ -1,20 +1,32 @@
 """The operator at a terminal. Everything goes to standard error."""
 
 import sys
+import threading
+from collections.abc import Callable
 from types import TracebackType
 from typing import Self
 
 from rich.console import Console
+from rich.live import Live
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn
 from rich.prompt import Confirm
 
 from cellcal.errors import BadInput
 
 
+def _require_terminal(reason: str, instead: str) -> None:
+    if not (sys.stdin and sys.stdin.isatty()):
+        raise BadInput(
+            "needs-confirmation",
+            f"{reason}, and there is no terminal to ask at. Run this in a terminal, or give "
+            f"{instead}.",
+        )
+
+
 class TerminalOperator:
     def __init__(self, *, approved: bool) -> None:
         self._approved = approved
-        self._console = Console(stderr=True, markup=False, highlight=False)
+        self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
         self._bar: tuple[Progress, TaskID] | None = None
 
     def __enter__(self) -> Self:
@@ -25,21 +37,30 @@ class TerminalOperator:
 
     def approve(self, plan: str) -> None:
         self._end_stage()
-        self._console.print(plan)
+        self._console.print(plan, soft_wrap=True)
         if self._approved:
             return
-        if not sys.stdin.isatty():
-            raise BadInput(
-                "needs-confirmation",
-                "The arm moves only after a person confirms, and there is no terminal to ask at. "
-                "Run this in a terminal, or give --yes.",
-            )
+        _require_terminal("The arm moves only after a person confirms", "--yes")
         try:
-            agreed = Confirm.ask("Move the arm?", console=Console(stderr=True), default=False)
+            agreed = Confirm.ask(
+                "Do you approve this motion?", console=Console(stderr=True), default=False
+            )
         except EOFError:
             agreed = False
         if not agreed:
             raise BadInput("not-confirmed", "The plan was not confirmed, so it was not driven.")
+
+    def pose(self, instruction: str, feedback: Callable[[], str]) -> None:
+        _require_terminal("Teaching asks for each pose", "one pose's name and --now")
+        self._console.print(f"{instruction} Then press Enter.")
+        entered = threading.Thread(target=sys.stdin.readline, daemon=True)
+        with Live(
+            console=self._console, auto_refresh=False, redirect_stdout=False, transient=True
+        ) as line:
+            entered.start()
+            while entered.is_alive():
+                line.update(feedback(), refresh=True)
+                entered.join(0.05)
 
     def progress(self, stage: str, done: int, total: int) -> None:
         if self._bar is None:

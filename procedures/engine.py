@@ -1,32 +1,62 @@
 """What a procedure may do: move through the gate, journal samples, and report progress."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Literal, TypeVar
+from collections.abc import Callable, Container, Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 
 from cellcal.arrays import Array
+from cellcal.config.settings import Config
 from cellcal.drivers.protocols import ArmState, Devices
 from cellcal.errors import BadInput, DeviceFault, explain
+from cellcal.kinematics.chain import Chain
+from cellcal.kinematics.identity import ArmIdentity
+from cellcal.plan.escape import way_out
 from cellcal.plan.fixtures import Target
 from cellcal.plan.routes import Stop, Tour, route
-from cellcal.plan.survey import typed_scene
+from cellcal.plan.survey import SCOUT_SPEED, Survey, typed_scene
 from cellcal.procedures.gate import STILL, Gate
 from cellcal.records.cell import Cell
-from cellcal.records.journal import Sample, Stage
+from cellcal.records.journal import Sample, SampleKind, Stage
 from cellcal.records.run import Kind, Run
 from cellcal.report.page import render_report
-from cellcal.result import Result
+from cellcal.result import Finding, Result, info
 
 T = TypeVar("T")
 
+STAND_CLEAR = "Stand clear of the cell, and keep the emergency stop within reach."
+
 
 class Engine:
-    def __init__(self, run: Run, devices: Devices) -> None:
-        self.run, self.config = run, run.config
+    def __init__(self, cell: Cell, run: Run, devices: Devices) -> None:
+        self.cell, self.run, self.config = cell, run, run.config
         self.gate = Gate(devices, typed_scene(run.config, run.taught, run.chain))
+        self.findings: list[Finding] = []
         self._devices = devices
-        self._started = devices.clock.now()
+        self._started = devices.clock.now() - (run.samples[-1].time_s if run.samples else 0)
+
+    @property
+    def elapsed(self) -> float:
+        return self._devices.clock.now() - self._started
+
+    def use(self, survey: Survey) -> None:
+        """From here on, check paths against the cell as surveyed."""
+        self.gate.scene = survey.scene(self.config, self.run.taught, self.run.chain)
+
+    def approve(self, motion: str) -> None:
+        self.gate.approve(f"{motion}\n{STAND_CLEAR}")
+
+    def set_off(self, motion: str) -> None:
+        """Find a way to `park` from where the arm stands, ask, and go there slowly."""
+        scene, here, park = self.gate.scene, self.gate.joints, self.run.taught.park
+        out = way_out(scene, here)
+        route(scene, out[-1] if len(out) else here, park)
+        first = "First the stylus backs slowly out along its own axis. " if len(out) else ""
+        self.approve(first + motion)
+        if self.run.info.kind == "calibrate":
+            self.cell.mark_unfinished(self.run)
+        self.gate.withdraw(out)
+        self.go_to(park, SCOUT_SPEED)
 
     def counted(self, stage: str, items: Sequence[T]) -> Iterator[T]:
         for done, item in enumerate(items):
@@ -37,11 +67,15 @@ class Engine:
     def go_to(self, joints: Array, speed: float = np.inf) -> None:
         self.gate.travel(route(self.gate.scene, self.gate.joints, joints), speed)
 
-    def follow(self, stage: str, tour: Tour) -> Iterator[Stop]:
-        """Drive a tour from `park`, and hand over at each stop."""
+    def follow(self, stage: str, tour: Tour, done: Container[str] = ()) -> Iterator[Stop]:
+        """Drive a tour from `park`, and hand over at each stop that is not `done` already."""
+        if all(stop.name in done for stop in tour.stops):
+            return
+        # Stops that are done are driven through, so that the path is still the approved one.
         for stop in self.counted(stage, tour.stops):
             self.gate.travel(stop.route_rad)
-            yield stop
+            if stop.name not in done:
+                yield stop
         self.gate.travel(tour.home_rad)
 
     def view(self, stage: Stage, name: str) -> Sample:
@@ -58,9 +92,8 @@ class Engine:
             raise BadInput(
                 "camera-size", f"The camera gives {width}x{height}. Correct camera.size_px."
             )
-        return self._record(
-            "view", stage, name, after, self.run.store_image(frame.image), frame.time
-        )
+        image = self.run.store_image(frame.image)
+        return self._record("view", stage, name, after, image, frame.time - self._started)
 
     def touch(self, stage: Stage, name: str, end: Array, target: Target) -> Sample:
         tripped, state = self.gate.touch(end, target)
@@ -68,14 +101,14 @@ class Engine:
 
     def _record(
         self,
-        kind: Literal["view", "contact", "no-contact"],
+        kind: SampleKind,
         stage: Stage,
         name: str,
         state: ArmState,
         image: str | None = None,
-        exposed: float | None = None,
+        image_time: float | None = None,
     ) -> Sample:
-        time, image_time = state.time - self._started, exposed and exposed - self._started
+        time = state.time - self._started
         sample = Sample(
             kind, stage, name, time, state.joints, state.base_T_flange, image, image_time
         )
@@ -83,30 +116,49 @@ class Engine:
         return sample
 
 
-def conduct(
-    cell: Cell, devices: Devices, kind: Kind, procedure: Callable[[Engine], Result]
-) -> Result:
-    """Run a procedure in a new run folder. However it ends, that gets a result and a report."""
-    arm = devices.arm.identity()
-    if arm.model != cell.config.robot.model.name:
+def require_model(config: Config, arm: ArmIdentity) -> None:
+    if arm.model != config.robot.model.name:
         raise BadInput("wrong-arm", f"The arm is a {arm.model}. Correct robot.model in cell.toml.")
-    run = Run.start(cell, kind, arm.model, arm.serial, arm.links_m)
-    started = devices.clock.now()
+
+
+def start_run(cell: Cell, devices: Devices, kind: Kind) -> Run:
+    """A new run, once the arm is known to be the right one and the cell to be taught."""
+    arm = devices.arm.identity()
+    require_model(cell.config, arm)
+    typed_scene(cell.config, cell.taught, Chain(arm.links_m))
+    return Run.start(cell, kind, arm)
+
+
+def conduct(
+    cell: Cell, run: Run, devices: Devices, procedure: Callable[[Engine], Result]
+) -> Result:
+    """However the procedure ends, the arm is stopped and the run gets a result and a report."""
+    engine = Engine(cell, run, devices)
     try:
-        result = procedure(Engine(run, devices))
+        result = procedure(engine)
     except (Exception, KeyboardInterrupt) as error:
         devices.arm.stop()
         result = Result().ended_by(explain(error))
+    devices.arm.release()
+    if not (run.samples or engine.gate.has_moved or cell.is_unfinished(run)):
+        run.discard()
+        return result
+    if result.verdict in ("error", "skipped") and cell.is_unfinished(run):
+        message = "The samples so far are kept. `cellcal calibrate --resume` carries on from them."
+        engine.findings.append(info("resumable", message))
     result = result.updated(
-        simulated=run.config.simulated,
-        robot_time_s=devices.clock.now() - started,
+        *engine.findings,
+        simulated=run.info.simulated,
+        robot_time_s=engine.elapsed,
         run_dir=str(run.folder),
     )
     try:
         run.store_result(result)
         run.store_report(render_report(result, run.config, run.facts()))
-        if kind == "calibrate" and result.verdict == "pass":
-            cell.activate(run)
+        if run.info.kind == "calibrate" and result.touch_test:
+            if result.verdict == "pass":
+                cell.activate(run)
+            cell.mark_finished()
     except BadInput as error:
         return result.ended_by(error)
     return result

@@ -26,6 +26,7 @@ from cellcal.solve.touch_test import (
 
 UNDER_TEST = "calibration.json"  # a verify run's copy of the result that it tests
 EXIT_CODES = {"pass": 0, "fail": 1, "unproven": 3}
+CUT_SHORT = "station-not-measured"
 MAX_TILE_TILT = np.radians(10)
 
 
@@ -48,7 +49,7 @@ def solve_run(run: Run, exclude: Collection[int] = ()) -> Result:
     fitted = run.read_result(UNDER_TEST) if run.info.kind == "verify" else fit_run(run, exclude)
     robot_time = run.samples[-1].time_s if run.samples else 0.0
     return judge_run(run, fitted).updated(
-        simulated=run.config.simulated, run_dir=str(run.folder), robot_time_s=robot_time
+        simulated=run.info.simulated, run_dir=str(run.folder), robot_time_s=robot_time
     )
 
 
@@ -124,26 +125,32 @@ def judge_run(run: Run, fitted: Result) -> Result:
     )
 
 
+def is_settled(run: Run, calibration: Calibration, station: str) -> bool:
+    """Whether the journal holds this station's outcome, whatever it is."""
+    _, finding = _judge_station(run, calibration, station)
+    return finding is None or finding.code != CUT_SHORT
+
+
 def _judge_station(
     run: Run, calibration: Calibration, name: str
 ) -> tuple[StationResult, Finding | None]:
-    rows = [row for row, s in enumerate(run.samples) if (s.stage, s.name) == ("test", name)]
+    taken = [s for s in run.samples if s.stage in ("test", "probe-check") and s.name == name]
+    # A station that was interrupted is begun again, with a new view.
+    starts = [row for row, sample in enumerate(taken) if sample.kind == "view"]
     unmeasured = StationResult(name=name, verdict="unproven")
-    cut_short = problem(
-        "station-not-measured", f"The run ended before it had measured the {name} station."
-    )
-    if not rows:
+    cut_short = problem(CUT_SHORT, f"The run ended before it had measured the {name} station.")
+    if not starts:
         return unmeasured, cut_short
-    view, *touches = (run.samples[row] for row in rows)
+    view, *touches = taken[starts[-1] :]
     sighting = sight_station(run, calibration, view)
     if isinstance(sighting, Finding):
         return unmeasured, sighting
-    contacts = [touch for touch in touches if touch.kind == "contact"]
+    contacts = [touch for touch in touches if (touch.stage, touch.kind) == ("test", "contact")]
     if len(contacts) >= CONTACTS_NEEDED:
         point = measure_station(run.config, calibration, name, sighting, arm_poses(run, contacts))
         return point, _explain(point, run.config.tolerance / g.MM)
     # Only a probe that was then seen to be alive shows that the ball was not there.
-    if any((s.stage, s.name, s.kind) == ("probe-check", name, "contact") for s in run.samples):
+    if any((touch.stage, touch.kind) == ("probe-check", "contact") for touch in touches):
         return StationResult(name=name, verdict="fail"), problem(
             "ball-not-found",
             f"The probe works, but the {name} ball is not within "

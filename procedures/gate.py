@@ -28,6 +28,7 @@ class Gate:
         self.scene = scene
         self._arm, self._probe, self._clock = devices.arm, devices.probe, devices.clock
         self._operator = devices.operator
+        self.has_moved = False
         self._approved = False
         self._faulted = False
 
@@ -45,6 +46,15 @@ class Gate:
     def travel(self, route: Array, speed: float = np.inf) -> None:
         for waypoint in route:
             self._drive_clear(self.scene.travel(self.joints, waypoint, speed))
+
+    def withdraw(self, route: Array) -> None:
+        """Back away from a fixture. The probe may be deflected at first, but not after one step."""
+        for step, waypoint in enumerate(route):
+            move = self.scene.withdrawal(self.joints, waypoint)
+            if step == 0 and self._probe.read().triggered:
+                self._drive(move, armed=False)
+            else:
+                self._drive_clear(move)
 
     def edge(self, route: Array, target: Target) -> None:
         """Move the stylus around a target, without touching it."""
@@ -93,7 +103,9 @@ class Gate:
             )
         deadline = self._clock.now() + PATIENCE * (move.duration + 0.2)
         tripped = None
+        self.has_moved = True
         try:
+            self._probe.read()  # no move starts while the probe's state is unknown
             self._arm.move(move.end, move.speed, move.acceleration)
             while True:
                 moving, probe = self._arm.moving(), self._probe.read()

@@ -5,60 +5,101 @@ import numpy as np
 from cellcal import geometry as g
 from cellcal.arrays import Array
 from cellcal.errors import BadInput
-from cellcal.plan.fixtures import reference_target
-from cellcal.plan.probing import NARROW, WIDE
-from cellcal.plan.routes import route
+from cellcal.formats.images import detect_in_files
 from cellcal.plan.shapes import Solid
 from cellcal.plan.survey import (
-    REFERENCE_DOUBT,
     RULER,
     RULER_DOUBT,
+    SCOUT_SPEED,
     Survey,
-    scout_hovers,
+    scout_poses,
     scout_tilt,
-    scout_views,
     typed_scene,
 )
-from cellcal.procedures.ball import touch_reference
+from cellcal.procedures.ball import Toucher, search_reference, touch_reference
 from cellcal.procedures.engine import Engine
 from cellcal.procedures.evaluate import arm_poses, board_views
+from cellcal.records.journal import Sample, Stage
 from cellcal.solve.cell import ball_blocks, contact_radius
 from cellcal.solve.estimator import fit
 from cellcal.solve.handeye import fit_handeye
 from cellcal.solve.model import Values
 from cellcal.solve.readings.touches import Contacts
+from cellcal.vision.board_pose import locate_boards
+from cellcal.vision.detect import usable
 from cellcal.vision.lens import Lens
 
-SPEED = 50 * g.MM
 LEAST_DOUBT = 1 * g.MM
 LENS_BEYOND_ENVELOPE = 15 * g.MM  # the scout's own error, on a poor camera
+MOVED = 7.0  # times the arm's repeatability
 
 
 def scout(engine: Engine) -> Survey:
     run, gate = engine.run, engine.gate
-    views, hovers = scout_views(gate.scene), scout_hovers(gate.scene)
-    # Refuse now, rather than half way, what is already known to be blocked.
-    for pose in (gate.joints, views[0], hovers[0]):
-        route(gate.scene, pose, run.taught.park)
-    gate.approve(
-        f"Scout, at up to {min(SPEED, run.config.robot.speed) / g.MM:.0f} mm/s: {len(views)} "
-        "views near the taught view, then the reference ball. Stand clear, with the stop within "
-        "reach."
+    gate.scene = typed_scene(run.config, run.taught, run.chain)
+    views, hovers = scout_poses(gate.scene)
+    engine.set_off(
+        f"Scout, at up to {min(SCOUT_SPEED, run.config.robot.speed) / g.MM:.0f} mm/s: by `park` to "
+        f"{len(views)} views near the taught `view`, then to the reference ball."
     )
-    engine.go_to(run.taught.park, SPEED)
-    camera = _find_camera(engine, views)
-    gate.scene = typed_scene(run.config, run.taught, run.chain, camera["board"])
-    tip, ball, doubt = _find_tip(engine, hovers)
-    engine.go_to(run.taught.park, SPEED)
-    lens = Lens(camera["pinhole"], camera["distortion"], run.config.camera.size)
-    return Survey(tip, ball, doubt, camera["camera"], camera["board"], lens.to_intrinsics())
-
-
-def _find_camera(engine: Engine, poses: list[Array]) -> Values:
     samples = []
-    for number, joints in enumerate(engine.counted("Scouting the board", poses), start=1):
-        engine.go_to(joints, SPEED)
+    for number, joints in enumerate(engine.counted("Scouting the board", views), start=1):
+        engine.go_to(joints, SCOUT_SPEED)
         samples.append(engine.view("scout", f"view {number}"))
+    camera = _find_camera(engine, samples)
+    lens = Lens(camera["pinhole"], camera["distortion"], run.config.camera.size)
+    board = _sight_board(engine, samples[0], camera["camera"], lens)
+    if board is None:
+        raise BadInput(
+            "board-not-seen", "The board is not in sight from the taught `view`. Teach it again."
+        )
+
+    gate.scene = typed_scene(run.config, run.taught, run.chain, board)
+    tip, ball, doubt = _find_tip(engine, hovers)
+    engine.go_to(run.taught.park, SCOUT_SPEED)
+    return Survey(tip, ball, doubt, camera["camera"], board, lens.to_intrinsics())
+
+
+def what_moved(engine: Engine, survey: Survey, motion: str) -> str | None:
+    """Repeat the scout's first view and first touches, as warily as the scout did."""
+    run, gate = engine.run, engine.gate
+    gate.scene = typed_scene(run.config, run.taught, run.chain, survey.base_T_board_m)
+    views, hovers = scout_poses(gate.scene)
+    engine.set_off(
+        f"{motion}\nIt begins with a slow view and touch, to check that nothing has moved."
+    )
+    limit, points = MOVED * run.config.robot.repeatability, run.config.board.spec.points
+
+    engine.go_to(views[0], SCOUT_SPEED)
+    board = _sight_board(
+        engine, engine.view("recheck", "view"), survey.flange_T_camera_m, survey.lens
+    )
+    if board is None:
+        return "The board is no longer in sight"
+    shift = np.linalg.norm(g.place_all(board - survey.base_T_board_m, points), axis=1).max()
+    if shift > limit:
+        return f"The board or the camera has moved by {shift / g.MM:.1f} mm"
+
+    engine.go_to(hovers[0], SCOUT_SPEED)
+    upright = _touch_upright(engine, "recheck")
+    shift = np.linalg.norm(_ball_for(survey.tip_m, upright) - survey.ball_m)
+    if shift > limit:
+        return f"The reference ball or the stylus has moved by {shift / g.MM:.1f} mm"
+    engine.go_to(run.taught.park, SCOUT_SPEED)
+    return None
+
+
+def _sight_board(engine: Engine, view: Sample, flange_T_camera: Array, lens: Lens) -> Array | None:
+    board = engine.config.board.spec
+    _, pixels = detect_in_files([engine.run.folder / str(view.image)], board)
+    if not usable(pixels[0], board):
+        return None
+    return np.asarray(
+        view.base_T_flange_m @ flange_T_camera @ locate_boards(lens, board.points, pixels)[0]
+    )
+
+
+def _find_camera(engine: Engine, samples: list[Sample]) -> Values:
     values = fit_handeye(board_views(engine.run, samples)).values
     box, lens = engine.config.camera.envelope, values["camera"][:3, 3]
     if Solid.box("envelope", box.min, box.max).distance(lens) > LENS_BEYOND_ENVELOPE:
@@ -71,27 +112,36 @@ def _find_camera(engine: Engine, poses: list[Array]) -> Values:
     return values
 
 
+def _touch_upright(engine: Engine, stage: Stage) -> Toucher:
+    return touch_reference(
+        engine, stage, "upright", search_reference(engine, stage, "search"), LEAST_DOUBT
+    )
+
+
+def _ball_for(tip: Array, upright: Toucher) -> Array:
+    """The ball's place by the controller's own poses, which are what the gate drives to."""
+    return upright.centre + upright.visit.rotation @ (tip - upright.visit.scene.tip)
+
+
 def _find_tip(engine: Engine, hovers: list[Array]) -> tuple[Array, Array, float]:
     """The tip, the reference ball, and how far off they may still be."""
-    config, run, typed = engine.config, engine.run, engine.gate.scene
-    ball, measuring = typed.ball, []
-    for number, hover in enumerate(engine.counted("Scouting the ball", hovers)):
-        engine.go_to(hover, SPEED)
-        if number == 0:
-            ball = touch_reference(
-                engine, "scout", "search", reference_target(config, ball, REFERENCE_DOUBT), NARROW
+    config, typed = engine.config, engine.gate.scene.tip
+    # Tilting swings the ruler's error round with the tool.
+    swung = max(LEAST_DOUBT, scout_tilt(config) * RULER_DOUBT)
+    visits: list[Toucher] = []
+    for hover in engine.counted("Scouting the ball", hovers):
+        engine.go_to(hover, SCOUT_SPEED)
+        if visits:
+            visits.append(
+                touch_reference(engine, "scout", f"tilt {len(visits)}", visits[0].centre, swung)
             )
-        # Tilting swings the ruler's error round with the tool.
-        doubt = max(LEAST_DOUBT, scout_tilt(config) * RULER_DOUBT)
-        name = f"orientation {number + 1}"
-        centre = touch_reference(engine, "scout", name, reference_target(config, ball, doubt), WIDE)
-        ball = centre if number == 0 else ball
-        measuring += [
-            s for s in run.samples if (s.stage, s.name, s.kind) == ("scout", name, "contact")
-        ]
+        else:
+            visits.append(_touch_upright(engine, "scout"))
 
-    model = ball_blocks(typed.tip, ball, contact_radius(config, config.probe.reference_ball))
-    contacts = arm_poses(run, measuring)
+    contacts = arm_poses(engine.run, [contact for visit in visits for contact in visit.contacts])
+    model = ball_blocks(
+        typed, visits[0].centre, contact_radius(config, config.probe.reference_ball)
+    )
     found = fit(
         model | {"tip": model["tip"].believed(RULER)} | contacts.blocks(), [Contacts(contacts)]
     )
@@ -99,12 +149,11 @@ def _find_tip(engine: Engine, hovers: list[Array]) -> tuple[Array, Array, float]
         found.values["tip"],
         max(LEAST_DOUBT, 3 * float(found.sigma({"tip": np.eye(3)}).max())),
     )
-    if np.abs(tip - typed.tip).max() > RULER + doubt:
+    if np.abs(tip - typed).max() > RULER + doubt:
         raise BadInput(
             "tip-not-as-typed",
             f"The tip was found at {np.round(tip / g.MM).tolist()} mm, more than "
             f"{RULER / g.MM:.0f} mm from tools.{config.probe.tool}.tip_mm. Check which tool is "
             "mounted, and correct tip_mm.",
         )
-    # As the controller's own poses see it, since they are what the gate drives to.
-    return tip, ball + contacts.base_T_flange[0, :3, :3] @ (tip - typed.tip), doubt
+    return tip, _ball_for(tip, visits[0]), doubt

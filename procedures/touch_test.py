@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from cellcal.plan.aiming import reach_one
-from cellcal.plan.fixtures import reference_target, tile_target
-from cellcal.plan.probing import NARROW, over_reference
+from cellcal.plan.fixtures import tile_target
+from cellcal.plan.probing import over_reference
 from cellcal.plan.routes import Tour
-from cellcal.plan.stations import FIRST_DOUBT, TILE_DOUBT
-from cellcal.plan.survey import REFERENCE_DOUBT
-from cellcal.procedures.ball import touch_ball, touch_reference
+from cellcal.plan.stations import TILE_DOUBT
+from cellcal.procedures.ball import search_reference, touch_tile
 from cellcal.procedures.engine import Engine
-from cellcal.procedures.evaluate import judge_run, sight_station
+from cellcal.procedures.evaluate import is_settled, judge_run, sight_station
 from cellcal.result import Finding, Result
 from cellcal.solve.calibration import Calibration
 
@@ -18,17 +19,21 @@ from cellcal.solve.calibration import Calibration
 def touch_test(engine: Engine, stations: Mapping[str, Tour], fitted: Result) -> Result:
     calibration, gate = Calibration.from_result(fitted), engine.gate
     for name in engine.counted("Touch test", list(stations)):
+        # A resumed run gives no station a second try.
+        if is_settled(engine.run, calibration, name):
+            continue
         view, hover = stations[name].stops
         gate.travel(view.route_rad)
         sighting = sight_station(engine.run, calibration, engine.view("test", name))
         if isinstance(sighting, Finding):
-            engine.go_to(engine.run.taught.park)
+            gate.travel(np.vstack([view.route_rad[-2::-1], engine.run.taught.park]))
             continue
         gate.travel(hover.route_rad)
-        target = tile_target(engine.config, name, sighting.base_T_tile, TILE_DOUBT)
-        found = touch_ball(engine, "test", name, target, first_doubt=FIRST_DOUBT)
+        found = touch_tile(
+            engine, name, tile_target(engine.config, name, sighting.base_T_tile, TILE_DOUBT)
+        )
         gate.travel(stations[name].home_rad)
-        if found is None:
+        if not found:
             _check_probe(engine, name)
     return judge_run(engine.run, fitted)
 
@@ -38,6 +43,5 @@ def _check_probe(engine: Engine, station: str) -> None:
     scene, taught = engine.gate.scene, engine.run.taught
     upright = over_reference(scene, scene.chain.flange(taught.reference)[:3, :3])
     engine.go_to(reach_one(scene, upright, taught.reference, "checking the probe"))
-    target = reference_target(engine.config, scene.ball, REFERENCE_DOUBT)
-    touch_reference(engine, "probe-check", station, target, NARROW)
+    search_reference(engine, "probe-check", station)
     engine.go_to(taught.park)

@@ -1,17 +1,21 @@
 """The machine behind the drivers' protocols, in this process and on a virtual clock."""
 
+from collections.abc import Callable
+from contextlib import suppress
+
 import numpy as np
 
 from cellcal.arrays import Array
 from cellcal.drivers.protocols import ArmIdentity, ArmState, Devices, Frame, Operator, ProbeState
-from cellcal.errors import DeviceFault
+from cellcal.errors import BadInput, DeviceFault
 from cellcal.sim.machine import Machine
-from cellcal.sim.physics import dh_links
+from cellcal.sim.physics import controller_links
 from cellcal.sim.render import Renderer
 from cellcal.sim.world import Resting, World
 
 COMMAND_DELAY = 0.15
 FRAME_TIME = 0.1
+AT_REST_WITHIN = 5.0
 PAYLOAD_KG = 0.8
 
 
@@ -27,13 +31,18 @@ class VirtualClock:
 
 
 class SimArm:
-    def __init__(self, machine: Machine, clock: VirtualClock) -> None:
-        self._machine, self._clock = machine, clock
+    def __init__(
+        self,
+        machine: Machine,
+        clock: VirtualClock,
+        remember: Callable[[Array], None] = lambda _: None,
+    ) -> None:
+        """`remember` is told where the arm will come to rest, whenever that changes."""
+        self._machine, self._clock, self._remember = machine, clock, remember
 
     def identity(self) -> ArmIdentity:
         arm = self._machine.world.arm
-        links = np.concatenate([np.eye(4)[None], dh_links(arm.factory_dh, np.zeros(6))])
-        return ArmIdentity(arm.model, arm.serial, links, PAYLOAD_KG, np.zeros(6))
+        return ArmIdentity(arm.model, arm.serial, controller_links(arm), PAYLOAD_KG, np.zeros(6))
 
     def require_free(self) -> None:
         self.moving()
@@ -45,6 +54,7 @@ class SimArm:
     def move(self, joints: Array, speed: float, acceleration: float) -> None:
         self._clock.sleep(COMMAND_DELAY)
         self._machine.move(self._clock.now(), joints, speed, acceleration)
+        self._remember(joints)
 
     def moving(self) -> bool:
         if incident := self._machine.incident(self._clock.now()):
@@ -57,6 +67,8 @@ class SimArm:
 
     def stop(self) -> None:
         self._machine.stop(self._clock.now())
+        with suppress(BadInput):  # stopping never depends on the disk
+            self._remember(self._machine.joints(self._clock.now() + AT_REST_WITHIN))
 
     def release(self) -> None:
         self.stop()
@@ -85,6 +97,8 @@ class SimProbe:
 
 
 class SimCamera:
+    notes = ()
+
     def __init__(self, machine: Machine, clock: VirtualClock, random: np.random.Generator) -> None:
         self._machine, self._clock, self._random = machine, clock, random
         self._renderer = Renderer(machine.world)
@@ -97,8 +111,15 @@ class SimCamera:
         )
 
 
-def simulate(world: World, resting: Resting, operator: Operator) -> Devices:
+def simulate(
+    world: World,
+    resting: Resting,
+    operator: Operator,
+    remember: Callable[[Array], None] = lambda _: None,
+) -> Devices:
     mechanics, optics = np.random.default_rng([world.seed, resting.uses]).spawn(2)
     machine, clock = Machine(world, resting.joints, mechanics), VirtualClock()
     camera = SimCamera(machine, clock, optics)
-    return Devices(SimArm(machine, clock), camera, SimProbe(machine, clock), clock, operator)
+    return Devices(
+        SimArm(machine, clock, remember), camera, SimProbe(machine, clock), clock, operator
+    )

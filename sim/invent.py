@@ -111,7 +111,9 @@ def _tile(config: Config, station: str, random: np.random.Generator) -> Plate:
     tile, place = config.test.tile, config.test.places.by_station()[station]
     spec = tile.boards[station]
     middle = place + random.uniform(-1, 1, 3) * np.array([10, 10, 2]) * MM
-    pose = _lying_at(middle, spec.size, random.uniform(-np.pi, np.pi), random)
+    pose = _lying_at(
+        middle, spec.size, np.radians(90 * random.integers(4) + random.uniform(-10, 10)), random
+    )
     scale = random.normal(1, tile.scale_sigma)
     ball = np.append(scale * spec.size / 2, -tile.ball_height) + random.normal(
         0, tile.ball_sigma, 3

@@ -33,6 +33,21 @@ def dh_links(table: Array, joints: Array) -> Array:
     return links
 
 
+def controller_links(arm: TrueArm) -> Array:
+    """The base, then each link after its joint."""
+    if arm.controller_links is not None:
+        return arm.controller_links
+    return np.concatenate([np.eye(4)[None], dh_links(arm.factory_dh, np.zeros(6))])
+
+
+def _turned_links(arm: TrueArm, joints: Array) -> Array:
+    if arm.controller_links is None:
+        return dh_links(arm.factory_dh, joints)
+    links = dh_links(np.zeros((6, 4)), joints) @ arm.controller_links[1:]
+    links[..., 0, :, :] = arm.controller_links[0] @ links[..., 0, :, :]
+    return links
+
+
 def _accumulate(links: Array) -> Array:
     for index in range(1, 6):
         links[..., index, :, :] = links[..., index - 1, :, :] @ links[..., index, :, :]
@@ -40,7 +55,7 @@ def _accumulate(links: Array) -> Array:
 
 
 def reported_flange(arm: TrueArm, joints: Array) -> Array:
-    return _accumulate(dh_links(arm.factory_dh, joints))[..., -1, :, :]
+    return _accumulate(_turned_links(arm, joints))[..., -1, :, :]
 
 
 def true_frames(arm: TrueArm, joints: Array) -> Array:
@@ -51,7 +66,7 @@ def true_frames(arm: TrueArm, joints: Array) -> Array:
         whole[..., None] * np.eye(6)[1] + forearm[..., None] * np.eye(6)[2]
     )
     errors = rigid(arm.link_errors[:, :3], arm.link_errors[:, 3:])
-    return _accumulate(dh_links(arm.factory_dh, drooped) @ errors)
+    return _accumulate(_turned_links(arm, drooped) @ errors)
 
 
 def true_flange(arm: TrueArm, joints: Array) -> Array:

@@ -17,6 +17,8 @@ class TrueArm:
     sag: float  # of shoulder and elbow, per metre of overhang
     joint_noise: float
     speed_limit: float  # of any point: beyond it the simulator reports overspeed
+    # For a real arm's chain, which no tidy DH table can hold. It then replaces the table.
+    controller_links: Annotated[Array, shaped(7, 4, 4)] | None = None
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cellcal.cli.calibrate import calibrate
-from cellcal.cli.options import Json, MountName, Outcome
-from cellcal.errors import BadInput
+from cellcal.cli.options import Json, MountName, Outcome, Seed, require_wrist_camera
 
 if TYPE_CHECKING:
     from cellcal.records.cell import Cell
@@ -18,21 +17,14 @@ def demo(
         Path | None,
         typer.Argument(metavar="[DIR]", help="A new folder for the cell. Default: demo-cell."),
     ] = None,
-    seed: Annotated[
-        int, typer.Option(min=0, help="Fixes the cell's hidden errors and all noise.")
-    ] = 0,
+    seed: Seed = 0,
     mount: Annotated[MountName, typer.Option(help="Where the camera is.")] = MountName.EYE_IN_HAND,
     json: Json = False,
 ) -> Outcome:
     """Run the whole job in a new simulated cell."""
     from cellcal.sim.folder import create_demo_cell
 
-    if mount is not MountName.EYE_IN_HAND:
-        raise BadInput(
-            "mount-not-driven",
-            "Only cells with a wrist camera can be driven. For a fixed camera, record poses and "
-            "images, and use `cellcal solve handeye --mount eye-to-hand`.",
-        )
+    require_wrist_camera(mount)
     names = (Path("demo-cell" if number == 1 else f"demo-cell-{number}") for number in count(1))
     cell = create_demo_cell(folder or next(name for name in names if not name.exists()), seed)
     result = calibrate(cell.folder, yes=True)

@@ -10,7 +10,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cellcal.cli import calibrate, demo, solve_handeye, solve_run, solve_tcp, verify
+from cellcal.cli import (
+    board,
+    calibrate,
+    demo,
+    doctor,
+    init,
+    plan,
+    sim_serve,
+    solve_handeye,
+    solve_run,
+    solve_tcp,
+    teach,
+    verify,
+)
 from cellcal.cli.options import Json
 from cellcal.errors import BadInput, explain
 
@@ -19,9 +32,17 @@ if TYPE_CHECKING:
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None)
 solve = typer.Typer(help="Solve from recorded files, with no arm.", rich_markup_mode=None)
+sim = typer.Typer(help="Work with the simulator.", rich_markup_mode=None)
 app.command()(demo.demo)
+app.command()(init.init)
+app.command()(board.board)
+app.command()(teach.teach)
+app.command()(doctor.doctor)
+app.command()(plan.plan)
 app.command()(calibrate.calibrate)
 app.command()(verify.verify)
+app.add_typer(sim, name="sim")
+sim.command("serve")(sim_serve.sim_serve)
 app.add_typer(solve, name="solve")
 solve.command("handeye")(solve_handeye.solve_handeye)
 solve.command("tcp")(solve_tcp.solve_tcp)

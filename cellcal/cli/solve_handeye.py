@@ -7,6 +7,9 @@ from cellcal.cli.options import Json, MountName, Outcome
 from cellcal.errors import BadInput
 
 if TYPE_CHECKING:
+    from cellcal.result import Mount
+
+if TYPE_CHECKING:
     pass
 
 MAX_PAIRS = 5000
@@ -49,7 +52,8 @@ def solve_handeye(
 
     if fix_intrinsics and not intrinsics:
         raise BadInput("usage", "--fix-intrinsics needs --intrinsics FILE.")
-    where, recorded = mount.value, PoseFile.read(poses)
+    where: Mount = mount.value
+    recorded = PoseFile.read(poses)
     arm = recorded.arm(arm_model(robot) if robot else None)
     if target_poses and not (images or intrinsics):
         targets = PoseFile.read(target_poses).poses

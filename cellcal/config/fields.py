@@ -3,7 +3,15 @@
 from typing import Annotated
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationInfo,
+    field_validator,
+)
 
 from cellcal.arrays import Array, Vector
 from cellcal.errors import BadInput
@@ -20,9 +28,14 @@ def _within_reach(place: Array) -> Array:
 
 def _board(spec: object) -> Board:
     try:
-        return Board.from_spec(str(spec))
+        board = Board.from_spec(str(spec))
     except BadInput as error:
         raise ValueError(error.message) from None
+    if board.kind != "charuco":
+        raise ValueError(
+            "should be a charuco board, which can be told from others and seen in part"
+        )
+    return board
 
 
 def _model(name: object) -> ArmModel:
@@ -45,3 +58,10 @@ class Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True
     )
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _true_is_no_number(cls, value: object, key: ValidationInfo) -> object:
+        if isinstance(value, bool) and cls.model_fields[str(key.field_name)].annotation is not bool:
+            raise ValueError("should not be true or false")
+        return value

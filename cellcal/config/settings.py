@@ -30,6 +30,7 @@ MAX_SPEED_MM_S = 250
 BRAKING = 1.0  # m/s²: what a driver's `stop` must reach at the tool
 STATIONS = ("near", "far", "left", "right", "max reach")
 MAX_KEEP_OUTS = 100
+LEAST_VIEWS, LEAST_ORIENTATIONS = 8, 4
 
 
 class Box(Section):
@@ -162,10 +163,6 @@ class Tile(Section):
 
     @model_validator(mode="after")
     def _has_ids(self) -> Self:
-        if self.spec.kind != "charuco":
-            raise ValueError(
-                "should have a charuco spec, since tiles are told apart by their markers"
-            )
         try:
             _ = self.boards
         except BadInput as error:
@@ -195,6 +192,11 @@ class Test(Section):
     tile: Tile
 
 
+class Planning(Section):
+    views: int = Field(default=20, ge=LEAST_VIEWS, le=100)
+    orientations: int = Field(default=7, ge=LEAST_ORIENTATIONS, le=30)
+
+
 class Config(Section):
     format: Literal[1]
     simulated: bool = False
@@ -206,6 +208,7 @@ class Config(Section):
     probe: Probe
     workspace: Workspace
     test: Test
+    plan: Planning = Planning()
 
     @property
     def stylus(self) -> Tool:

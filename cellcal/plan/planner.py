@@ -7,6 +7,7 @@ import numpy as np
 
 from cellcal import geometry as g
 from cellcal.arrays import Array
+from cellcal.config.settings import LEAST_ORIENTATIONS, LEAST_VIEWS
 from cellcal.errors import PathBlocked
 from cellcal.plan.aiming import leaning, looking_at, random_leans, reach
 from cellcal.plan.fixtures import Target, reference_target
@@ -19,14 +20,13 @@ from cellcal.plan.survey import Survey
 from cellcal.solve.camera import camera_blocks
 from cellcal.solve.cell import ball_blocks, contact_radius
 from cellcal.solve.export import region_gains
-from cellcal.solve.model import Block, Model, values_of
+from cellcal.solve.model import Block, Model, Values, values_of
 from cellcal.solve.readings.arm import ArmPoses
 from cellcal.solve.readings.touches import Contacts
 from cellcal.solve.readings.views import Sightings, Views
 from cellcal.solve.region import Region
 
-VIEWS, VIEW_CANDIDATES, LEAST_VIEWS = 20, 2500, 12
-ORIENTATIONS, ORIENTATION_CANDIDATES, LEAST_ORIENTATIONS = 7, 400, 5
+VIEW_CANDIDATES, ORIENTATION_CANDIDATES = 2500, 400
 VIEW_TILT, TOUCH_TILT = np.radians(45), np.radians(40)
 LEAST_SQUARE_PX = 25
 LEAST_SHARE_SEEN = 0.4
@@ -44,6 +44,10 @@ class Plan:
     expected_tcp_sigma_m: float
     expected_miss_sigma_m: float
     format: Literal[1] = 1
+
+    @property
+    def tours(self) -> list[Tour]:
+        return [self.touches, self.views, *self.stations.values()]
 
 
 def reference(scene: Scene) -> Target:
@@ -103,7 +107,7 @@ class _Vetting:
             return False
         try:
             if self.target:
-                Visit(self.scene, self.poses[index], self.target).check()
+                Visit(self.scene, self.poses[index], self.target).moves()
             route(self.scene, self.scene.taught.park, self.poses[index])
         except PathBlocked as blocked:
             self.reasons.append(blocked.message)
@@ -119,7 +123,7 @@ class _Vetting:
         return self.poses[chosen]
 
 
-def _choose_orientations(scene: Scene, forecast: Forecast, goal: dict[str, Array]) -> Array:
+def _choose_orientations(scene: Scene, forecast: Forecast, goal: Values) -> Array:
     near, target = scene.taught.reference, reference(scene)
     rolls = scene.taught.view[5] + scene.config.robot.wrist3_range - near[5]
     leans = random_leans(np.random.default_rng(0), ORIENTATION_CANDIDATES, TOUCH_TILT, rolls)
@@ -136,14 +140,12 @@ def _choose_orientations(scene: Scene, forecast: Forecast, goal: dict[str, Array
         poses = g.holding(scene.tip, np.repeat(rotations[allowed], each, axis=0), tips)
         rows = Contacts(ArmPoses(poses, np.repeat(hovers, each, axis=0), scene.chain)).rows(values)
         candidates = forecast.whitened(rows).reshape(len(hovers), each, -1)
-        chosen = forecast.choose(candidates, goal, ORIENTATIONS, vetting)
+        chosen = forecast.choose(candidates, goal, scene.config.plan.orientations, vetting)
     remedy = "Give the reference ball more free space, or a taller post."
     return vetting.require(chosen, LEAST_ORIENTATIONS, "orientations at the reference ball", remedy)
 
 
-def _choose_views(
-    scene: Scene, survey: Survey, forecast: Forecast, goal: dict[str, Array]
-) -> Array:
+def _choose_views(scene: Scene, survey: Survey, forecast: Forecast, goal: Values) -> Array:
     config, values = scene.config, values_of(forecast.model)
     board, lens = config.board.spec, replace(survey.lens, distortion=values["distortion"])
     random, count = np.random.default_rng(0), VIEW_CANDIDATES
@@ -178,6 +180,6 @@ def _choose_views(
         sightings = Sightings(board, lens.size, pixels, camera_T_board[views], np.ones(len(views)))
         arm = ArmPoses.at_joints(scene.chain, joints)
         rows = Views.from_sightings(sightings, arm, config.camera.mount, values).rows(values)
-        chosen = forecast.choose(forecast.whitened(rows), goal, VIEWS, vetting)
+        chosen = forecast.choose(forecast.whitened(rows), goal, config.plan.views, vetting)
     remedy = "Give the board more free space, or use one whose size suits the viewing distance."
     return vetting.require(chosen, LEAST_VIEWS, "views of the board", remedy)

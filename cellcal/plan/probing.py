@@ -1,6 +1,7 @@
 """The path of the stylus around a ball: its pole, then four points about the stylus's axis."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from cellcal.arrays import Array
 from cellcal.errors import PathBlocked
 from cellcal.kinematics.inverse import inverse
 from cellcal.plan.fixtures import Target
-from cellcal.plan.scene import Scene
+from cellcal.plan.scene import Move, Scene
 
 WIDE = np.radians(65)  # the shank would strike at about 108°
 # Near the pole, a sideways error hardly changes how soon the contact comes.
@@ -48,28 +49,34 @@ class Visit:
         # A straight line would cut into the ball, so go by where the two tangents meet.
         return self._joints(outer * np.array([(last + normal) / (1 + last @ normal), normal]))
 
+    @property
+    def press(self) -> float:
+        """How far past the expected contact a touch ends, if the probe never trips."""
+        return min(self.target.doubt + SPARE / 2, self.scene.config.probe.overtravel / 2)
+
     def pressed(self, normal: Array) -> Array:
-        """Where a touch ends if the probe never trips."""
-        depth = min(self.target.doubt + SPARE / 2, self.scene.config.probe.overtravel / 2)
-        return np.asarray(self._joints((self.contact_radius - depth) * normal[None])[0])
+        return np.asarray(self._joints((self.contact_radius - self.press) * normal[None])[0])
 
     def leave(self) -> Array:
         overhead = -2.5 * self.contact_radius - self.target.doubt
         return np.vstack([self._joints(overhead * self.rotation[None, :, 2]), self.hover])
 
-    def check(self) -> None:
-        """Raise PathBlocked unless the whole pattern can be driven."""
-        here, last = self.hover, None
+    def moves(self) -> list[Move]:
+        """The whole pattern with the ball where it is expected, or PathBlocked."""
+        moves, here, last = [], self.hover, None
         for normal in self.normals(WIDE):
             for point in self.approach(last, normal):
-                here = self.scene.near(here, point, self.target).end
-            self.scene.near(here, self.pressed(normal), self.target, touching=True)
-            last = normal
-        for point in self.leave():
-            here = self.scene.near(here, point, self.target).end
+                moves.append(self.scene.near(here, point, self.target))
+                here = point
+            contact, last = self._joints(self.contact_radius * normal[None])[0], normal
+            moves += 2 * [self.scene.near(here, contact, self.target, touching=True)]
+        self.check_touches()
+        return moves + [
+            self.scene.near(*ends, self.target) for ends in pairwise([here, *self.leave()])
+        ]
 
     def check_touches(self) -> None:
-        """The same, but quicker, for only the deepest pose of each touch."""
+        """Raise PathBlocked unless the deepest pose of each touch is allowed."""
         for normal in self.normals(WIDE):
             deepest = self.pressed(normal)
             self.scene.near(deepest, deepest, self.target, touching=True)

@@ -38,11 +38,11 @@ class Tour:
     stops: list[Stop]
     home_rad: JointList
 
+    def waypoints(self, park: Array) -> Array:
+        return np.vstack([park, *(stop.route_rad for stop in self.stops), self.home_rad])
+
     def moves(self, scene: Scene) -> list[Move]:
-        points = np.vstack(
-            [scene.taught.park, *(stop.route_rad for stop in self.stops), self.home_rad]
-        )
-        return [scene.travel(start, end) for start, end in pairwise(points)]
+        return [scene.travel(*ends) for ends in pairwise(self.waypoints(scene.taught.park))]
 
 
 def _distances(scene: Scene, joints: Array) -> Array:

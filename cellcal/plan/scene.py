@@ -129,6 +129,15 @@ class Scene:
         slow = touching or min(nearest, to_ball[:, stylus].min()) < target.doubt
         return self._paced(sweep, np.inf, probe.speed if slow else probe.stoppable_speed, clearance)
 
+    def withdrawal(self, start: Array, end: Array) -> Move:
+        """A move at probing speed, on which nothing that is within its margin comes nearer."""
+        sweep = self._sweep(start, end, NEAR_STEP)
+        for solid in self.solids:
+            # A fixture's place is only known so well, so "away" is allowed a little error.
+            at_start = self._gaps(sweep, solid)[0] - STYLUS_CLEARANCE
+            self._require_clear(sweep, [solid], np.minimum(self._margins, at_start))
+        return self._paced(sweep, np.inf, self.config.probe.speed, 0.0)
+
     def _sweep(self, start: Array, end: Array, step: float) -> _Sweep:
         """Sample a move, and check all that depends on the arm alone."""
         self._require_in_range(np.array([start, end]))

@@ -6,10 +6,11 @@ import numpy as np
 
 from cellcal import geometry as g
 from cellcal.arrays import Array
+from cellcal.config.settings import Config
 from cellcal.errors import PathBlocked
 from cellcal.kinematics.inverse import inverse
 from cellcal.plan.aiming import leaning, looking_at, random_leans, reach, reach_one, view_turned_to
-from cellcal.plan.fixtures import TILE_PLACE_DOUBT, tile_name, tile_target
+from cellcal.plan.fixtures import TILE_PLACE_DOUBT, Target, tile_name, tile_target
 from cellcal.plan.probing import Visit, hover_poses
 from cellcal.plan.routes import Tour, tour
 from cellcal.plan.scene import Scene
@@ -80,10 +81,15 @@ def _view(
     return reach_one(scene, poses[0], near, f"viewing {tile_name(name)}")
 
 
+def typed_target(config: Config, station: str) -> Target:
+    """A station's ball, if its tile lies level at its typed place."""
+    place = config.test.places.by_station()[station]
+    base_T_tile = g.holding(config.test.tile.spec.centre, np.diag([1.0, -1.0, -1.0]), place)
+    return tile_target(config, station, base_T_tile, TILE_DOUBT)
+
+
 def _hover(scene: Scene, name: str, place: Array, roll: float, azimuth: float) -> Array:
-    tile, near = scene.config.test.tile, view_turned_to(scene, place)
-    base_T_tile = g.holding(tile.spec.centre, np.diag([1.0, -1.0, -1.0]), place)
-    target = tile_target(scene.config, name, base_T_tile, TILE_DOUBT)
+    target, near = typed_target(scene.config, name), view_turned_to(scene, place)
     rotations = _choices(scene, scene.chain.flange(near)[:3, :3], roll, azimuth)
     top = target.centre[2] + target.radius + TILE_PLACE_DOUBT[2]
     # The tile may lie anywhere near its typed place, and the run must not stall there.
@@ -92,7 +98,7 @@ def _hover(scene: Scene, name: str, place: Array, roll: float, azimuth: float) -
     for pose in hover_poses(scene, rotations, target.centre, top):
         try:
             hover = reach_one(scene, pose, near, f"touching {tile_name(name)}")
-            Visit(scene, hover, target).check()
+            Visit(scene, hover, target).moves()
             for shift in shifts:
                 Visit(scene, hover, target.at(target.centre + shift)).check_touches()
         except PathBlocked as blocked:

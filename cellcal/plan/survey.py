@@ -1,6 +1,7 @@
 """What the scout finds: enough to plan the real job, and to keep clear while doing it."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from cellcal.errors import BadInput
 from cellcal.kinematics.chain import Chain
 from cellcal.plan.aiming import leaning, reach_one
 from cellcal.plan.probing import over_reference
+from cellcal.plan.routes import route
 from cellcal.plan.scene import Scene
 from cellcal.result import Intrinsics
 from cellcal.vision.lens import Lens
@@ -20,6 +22,7 @@ RULER_DOUBT = RULER * np.sqrt(3)
 REFERENCE_GAP = 5 * g.MM  # between tip and ball, in the taught `reference` pose
 REFERENCE_DOUBT = 4 * g.MM  # how far from that the ball may be, mostly sideways
 MAX_REFERENCE_TILT = np.radians(20)
+SCOUT_SPEED = 50 * g.MM
 SCOUT_SHIFT = 30 * g.MM
 SCOUT_TURN = np.radians(8)
 SCOUT_TILT = np.radians(10)
@@ -50,17 +53,21 @@ class Survey:
         )
 
 
+def require_upright(base_T_flange: Array) -> None:
+    if base_T_flange[2, 2] > -np.cos(MAX_REFERENCE_TILT):
+        raise BadInput(
+            "bad-reference",
+            "The stylus does not point down in the `reference` pose. Teach it again, upright, "
+            "with the tip 5 mm above the top of the reference ball.",
+        )
+
+
 def typed_scene(
     config: Config, taught: Taught, chain: Chain, base_T_board: Array | None = None
 ) -> Scene:
     """The cell as typed and taught, with margins for all that a ruler leaves unknown."""
     base_T_flange, tool = chain.flange(taught.reference), config.stylus
-    if base_T_flange[2, 2] > -np.cos(MAX_REFERENCE_TILT):
-        raise BadInput(
-            "bad-reference",
-            "The stylus does not point down in the taught `reference` pose. Teach it again, "
-            "upright, with the tip 5 mm above the top of the reference ball.",
-        )
+    require_upright(base_T_flange)
     beyond_tip = tool.tip_diameter / 2 + REFERENCE_GAP + config.probe.reference_ball / 2
     ball = g.place(base_T_flange, tool.tip + beyond_tip * g.UP)
     doubt = RULER_DOUBT + REFERENCE_DOUBT
@@ -69,7 +76,15 @@ def typed_scene(
     )
 
 
-def scout_views(scene: Scene) -> list[Array]:
+def scout_poses(scene: Scene) -> tuple[list[Array], list[Array]]:
+    """The views and the hovers over the ball. What is known to be blocked is refused now."""
+    views, hovers = _views(scene), _hovers(scene)
+    for ends in pairwise([scene.taught.park, *views, *hovers, scene.taught.park]):
+        route(scene, *ends)
+    return views, hovers
+
+
+def _views(scene: Scene) -> list[Array]:
     """The taught view, then small shifts, and small turns about the middle of the camera."""
     view, box = scene.taught.view, scene.config.camera.envelope
     middle = (box.min + box.max) / 2
@@ -84,7 +99,7 @@ def scout_tilt(config: Config) -> float:
     return float(min(SCOUT_TILT, 0.75 * config.probe.overtravel / 2 / RULER_DOUBT))
 
 
-def scout_hovers(scene: Scene) -> list[Array]:
+def _hovers(scene: Scene) -> list[Array]:
     """Over the reference ball: as taught, then tilted a little three ways."""
     taught = scene.chain.flange(scene.taught.reference)[:3, :3]
     tilts = np.array([0, 1, 1, 1]) * scout_tilt(scene.config)

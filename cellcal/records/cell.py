@@ -2,22 +2,40 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib.resources import files
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import tomlkit
+from tomlkit.exceptions import TOMLKitError
 
 from cellcal.arrays import Array
 from cellcal.errors import BadInput
+from cellcal.formats.files import read_text
 from cellcal.records import storage
+from cellcal.records.approval import Approval
 from cellcal.records.run import Run, Settings
 
 
 @dataclass(frozen=True)
 class Pointer:
+    """Names a run. "The latest" never comes from sorting times, since clocks step."""
+
     run: str
     format: Literal[1] = 1
+
+
+def edited(text: str, values: Mapping[str, Any]) -> bytes:
+    """TOML with these dotted keys set. Its comments stay."""
+    document = tomlkit.parse(text)
+    for dotted, value in values.items():
+        *sections, key = dotted.split(".")
+        table: Any = document
+        for section in sections:
+            table = table.setdefault(section, tomlkit.table())
+        table[key] = value
+    return tomlkit.dumps(document).encode()
 
 
 class Cell(Settings):
@@ -27,32 +45,78 @@ class Cell(Settings):
             raise BadInput(
                 "not-a-cell",
                 f"{folder / 'cell.toml'} does not exist. Give a cell's folder with --cell, or make "
-                "a simulated cell with `cellcal demo`.",
+                "one with `cellcal init`.",
             )
 
-    def active_run(self) -> Run:
-        """The run whose calibration is in force."""
-        path = self.folder / "active.json"
-        if not path.exists():
+    @classmethod
+    def create(cls, folder: Path, values: Mapping[str, Any]) -> Self:
+        """A new cell from the template, with these keys set."""
+        if (folder / "cell.toml").exists():
             raise BadInput(
-                "no-calibration",
-                f"{self.folder} has no calibration that passed. Run `cellcal calibrate`.",
+                "cell-exists",
+                f"{folder} is a cell already. Edit its cell.toml, or give a new folder.",
             )
-        run = Run(self.folder / "runs" / storage.read_json(path, Pointer).run)
-        if run.config.simulated != self.config.simulated:
-            raise BadInput(
-                "no-calibration",
-                "The active calibration and cell.toml differ in `simulated`. Run `cellcal "
-                "calibrate`.",
-            )
-        return run
+        folder.mkdir(parents=True, exist_ok=True)
+        template = files("cellcal.records").joinpath("template.toml").read_text(encoding="utf-8")
+        storage.write_whole(folder / "cell.toml", edited(template, values))
+        return cls(folder)
+
+    def with_settings(self, values: Mapping[str, Any]) -> "Cell":
+        path = self.folder / "cell.toml"
+        storage.write_whole(path, edited(read_text(path), values))
+        return Cell(self.folder)
 
     def store_taught(self, poses: Mapping[str, Array]) -> None:
+        """Poses that are not given stay as they were taught."""
+        path = self.folder / "taught.toml"
+        text = read_text(path) if path.exists() else f"format = {storage.FORMAT}\n"
         degrees = {
             f"{name}_deg": np.degrees(joints).round(4).tolist() for name, joints in poses.items()
         }
-        text = tomlkit.dumps({"format": storage.FORMAT, **degrees})
-        storage.write_whole(self.folder / "taught.toml", text.encode())
+        try:
+            storage.write_whole(path, edited(text, degrees))
+        except TOMLKitError as error:
+            raise BadInput(
+                "bad-syntax", f"{path} is malformed: {error}. Correct it, or delete it."
+            ) from None
+
+    def _pointed(self, name: str) -> str | None:
+        path = self.folder / name
+        return storage.read_json(path, Pointer).run if path.exists() else None
+
+    def _point(self, name: str, run: Run) -> None:
+        storage.write_whole(self.folder / name, storage.to_json(Pointer(run.folder.name)))
+
+    def active_run(self) -> Run | None:
+        """The run whose calibration is in force. A simulated one never is, in a real cell."""
+        name = self._pointed("active.json")
+        run = Run(self.folder / "runs" / name) if name else None
+        return run if run and run.info.simulated == self.config.simulated else None
 
     def activate(self, run: Run) -> None:
-        storage.write_whole(self.folder / "active.json", storage.to_json(Pointer(run.folder.name)))
+        self._point("active.json", run)
+
+    def unfinished_run(self) -> Run | None:
+        name = self._pointed("unfinished.json")
+        return Run(self.folder / "runs" / name) if name else None
+
+    def is_unfinished(self, run: Run) -> bool:
+        return self._pointed("unfinished.json") == run.folder.name
+
+    def mark_unfinished(self, run: Run) -> None:
+        self._point("unfinished.json", run)
+
+    def mark_finished(self) -> None:
+        (self.folder / "unfinished.json").unlink(missing_ok=True)
+
+    def approval(self) -> Approval | None:
+        """The last approval, which may be void by now."""
+        name = self._pointed("approved.json")
+        return storage.read_json(self.folder / "plans" / f"{name}.json", Approval) if name else None
+
+    def store_approval(self, run: Run, approval: Approval) -> None:
+        (self.folder / "plans").mkdir(exist_ok=True)
+        storage.write_whole(
+            self.folder / "plans" / f"{run.folder.name}.json", storage.to_json(approval)
+        )
+        self._point("approved.json", run)

@@ -1,5 +1,6 @@
 """A run's raw samples, one JSON line each. Lines are only ever appended."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -8,14 +9,15 @@ from cellcal.arrays import Joints, Pose
 from cellcal.formats.files import require_file
 from cellcal.records import storage
 
-Stage = Literal["scout", "tcp", "hand-eye", "test", "probe-check"]
+SampleKind = Literal["view", "contact", "no-contact"]
+Stage = Literal["scout", "recheck", "tcp", "hand-eye", "test", "probe-check"]
 
 
 @dataclass(frozen=True)
 class Sample:
     """The arm's reported state at an image, at a contact, or where a touch ended without one."""
 
-    kind: Literal["view", "contact", "no-contact"]
+    kind: SampleKind
     stage: Stage
     name: str
     time_s: float  # since the run started, on a clock that never steps
@@ -38,3 +40,7 @@ def read_samples(path: Path) -> list[Sample]:
         storage.parse(line, Sample, f"{path}, line {number}")
         for number, line in enumerate(lines, start=1)
     ]
+
+
+def drop_torn_line(path: Path) -> None:
+    os.truncate(path, path.read_bytes().rfind(b"\n") + 1)

@@ -1,25 +1,27 @@
 """A run's folder. It holds all that is needed to solve the run again."""
 
+import shutil
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 import cv2
 
-from cellcal.arrays import Array, Image, shaped
+from cellcal.arrays import Image
 from cellcal.config.settings import Config, Taught
 from cellcal.errors import BadInput
 from cellcal.kinematics.chain import Chain
+from cellcal.kinematics.identity import ArmIdentity
 from cellcal.plan.planner import Plan
 from cellcal.records import storage
-from cellcal.records.journal import Sample, append_sample, read_samples
+from cellcal.records.journal import Sample, append_sample, drop_torn_line, read_samples
 from cellcal.result import Result
 
-Kind = Literal["calibrate", "verify"]
+Kind = Literal["calibrate", "verify", "plan", "dry-run"]
 SETTINGS_FILES = ("cell.toml", "taught.toml")
 
 
@@ -28,9 +30,8 @@ class RunInfo:
     kind: Kind
     started: datetime
     cellcal: str
-    arm_model: str
-    arm_serial: str
-    arm_links_m: Annotated[Array, shaped(7, 4, 4)]
+    simulated: bool
+    arm: ArmIdentity
     format: Literal[1] = 1
 
 
@@ -46,7 +47,10 @@ class Settings:
 
     @cached_property
     def taught(self) -> Taught:
-        return storage.read_toml(self.folder / "taught.toml", Taught)
+        path = self.folder / "taught.toml"
+        if not path.exists():
+            raise BadInput("not-taught", f"{path} does not exist. Run `cellcal teach`.")
+        return storage.read_toml(path, Taught, "Correct it there, or run `cellcal teach`.")
 
 
 class Run(Settings):
@@ -58,21 +62,32 @@ class Run(Settings):
                 f"{folder} has no run.json. Give one of the folders under a cell's runs/.",
             )
         self.info = storage.read_json(self.folder / "run.json", RunInfo)
-        self.chain = Chain(self.info.arm_links_m)
+        self.chain = Chain(self.info.arm.links_m)
 
     @classmethod
-    def start(cls, cell: Settings, kind: Kind, model: str, serial: str, links: Array) -> Self:
+    def start(cls, cell: Settings, kind: Kind, arm: ArmIdentity) -> Self:
         started = datetime.now(UTC)
         name = f"{started:%Y%m%dT%H%M%SZ}-{kind}"
         names = (name if number == 1 else f"{name}-{number}" for number in count(1))
         folder = next(path for name in names if not (path := cell.folder / "runs" / name).exists())
-        (folder / "images").mkdir(parents=True)
+        # Built aside, so that no crash leaves a run that cannot be opened.
+        draft = folder.with_name(f".{folder.name}")
+        (draft / "images").mkdir(parents=True, exist_ok=True)
         for file in SETTINGS_FILES:
-            storage.write_whole(folder / file, (cell.folder / file).read_bytes())
-        storage.write_whole(folder / "journal.jsonl", b"")
-        info = RunInfo(kind, started, version("cellcal"), model, serial, links)
-        storage.write_whole(folder / "run.json", storage.to_json(info, indent=1))
-        return cls(folder)
+            storage.write_whole(draft / file, (cell.folder / file).read_bytes())
+        storage.write_whole(draft / "journal.jsonl", b"")
+        info = RunInfo(
+            kind, started, version("cellcal"), cell.config.simulated or kind == "dry-run", arm
+        )
+        storage.write_whole(draft / "run.json", storage.to_json(info, indent=1))
+        return cls(draft.rename(folder))
+
+    def reopen(self) -> None:
+        """Make an interrupted run ready for more samples."""
+        drop_torn_line(self.folder / "journal.jsonl")
+
+    def discard(self) -> None:
+        shutil.rmtree(self.folder)
 
     @cached_property
     def samples(self) -> list[Sample]:
@@ -89,8 +104,12 @@ class Run(Settings):
         storage.write_whole(self.folder / name, cv2.imencode(".png", image)[1].tobytes())
         return name
 
+    @property
+    def has_plan(self) -> bool:
+        return (self.folder / "plan.json").exists()
+
     def read_plan(self) -> Plan:
-        if not (self.folder / "plan.json").exists():
+        if not self.has_plan:
             raise BadInput(
                 "no-plan", f"{self.folder} ended before it had a plan. Run `cellcal calibrate`."
             )
@@ -98,6 +117,10 @@ class Run(Settings):
 
     def store_plan(self, plan: Plan) -> None:
         storage.write_whole(self.folder / "plan.json", storage.to_json(plan))
+
+    def store_picture(self, png: bytes) -> Path:
+        storage.write_whole(self.folder / "plan.png", png)
+        return self.folder / "plan.png"
 
     def read_result(self, name: str = "result.json") -> Result:
         return storage.read_json(self.folder / name, Result)
@@ -109,9 +132,10 @@ class Run(Settings):
         storage.write_whole(self.folder / "report.html", page.encode())
 
     def facts(self) -> dict[str, str]:
+        arm = self.info.arm
         return {
             "Run": self.folder.name,
             "Started": f"{self.info.started:%Y-%m-%d %H:%M} UTC",
-            "Arm": f"{self.info.arm_model}, serial {self.info.arm_serial}",
+            "Arm": f"{arm.model}, serial {arm.serial}, payload {arm.payload_kg:g} kg",
             "Made by": f"cellcal {self.info.cellcal}",
         }

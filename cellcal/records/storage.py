@@ -6,6 +6,7 @@ import os
 import tomllib
 import typing
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,6 +20,7 @@ from cellcal.formats.files import read_text
 T = TypeVar("T")
 
 FORMAT = 1
+RUN_MEGABYTES = 100
 MAX_TOML_BYTES = 1_000_000
 RESTORE = "Restore it from a backup or from version control."
 
@@ -26,10 +28,8 @@ RESTORE = "Restore it from a backup or from version control."
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
-def read_toml(path: Path, kind: type[T]) -> T:
-    return parse(
-        read_text(path, MAX_TOML_BYTES), kind, str(path), tomllib.loads, "Correct it there."
-    )
+def read_toml(path: Path, kind: type[T], remedy: str = "Correct it there.") -> T:
+    return parse(read_text(path, MAX_TOML_BYTES), kind, str(path), tomllib.loads, remedy)
 
 
 def read_json(path: Path, kind: type[T]) -> T:
@@ -88,32 +88,40 @@ def to_json(record: object, indent: int | None = None) -> bytes:
     return _adapter(type(record)).dump_json(record, indent=indent) + b"\n"
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """After a crash or a power cut, the file is the old one or the new one."""
+def write_whole(path: Path, content: bytes, *, durable: bool = True) -> None:
+    """After a crash the file is the old one or the new one. If `durable`, after a power cut too."""
     partial = path.with_name(f".{path.name}.partial")
-    _write_synced(partial, content, "wb")
-    partial.replace(path)
-    if os.name == "posix":
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+    with _writing(path):
+        _write(partial, content, "wb", durable)
+        partial.replace(path)
+        if durable and os.name == "posix":
+            folder = os.open(path.parent, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)
 
 
 def append(path: Path, content: bytes) -> None:
-    _write_synced(path, content, "ab")
+    with _writing(path):
+        _write(path, content, "ab", durable=True)
 
 
-def _write_synced(path: Path, content: bytes, mode: str) -> None:
-    try:
-        with path.open(mode) as file:
-            file.write(content)
+def _write(path: Path, content: bytes, mode: str, durable: bool) -> None:
+    with path.open(mode) as file:
+        file.write(content)
+        if durable:
             file.flush()
             os.fsync(file.fileno())
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise BadInput(
             "disk-failed",
             f"{path} cannot be written: {error.strerror}. Check its permissions, and that the "
-            "disk has 100 MB free for a run.",
+            f"disk has {RUN_MEGABYTES} MB free for a run.",
         ) from None

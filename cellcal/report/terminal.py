@@ -8,7 +8,14 @@ from rich.text import Text
 from cellcal.report.wording import Table, headline, tables
 from cellcal.result import Result
 
-_COLOURS = {"pass": "green", "fail": "red", "error": "red", "refused": "red", "info": "cyan"}
+_COLOURS = {
+    "ok": "green",
+    "pass": "green",
+    "fail": "red",
+    "error": "red",
+    "refused": "red",
+    "info": "cyan",
+}
 
 
 def print_summary(result: Result, *, to_stderr: bool) -> None:
@@ -23,7 +30,7 @@ def print_summary(result: Result, *, to_stderr: bool) -> None:
         label = (f"{finding.severity}: ", _COLOURS.get(finding.severity, "yellow"))
         console.print(Text.assemble(label, finding.message), soft_wrap=True)
     verdict, meaning = headline(result)
-    colour = _COLOURS.get(result.verdict, "yellow")
+    colour = _COLOURS.get(verdict.lower(), "yellow")
     console.print(
         Text.assemble((f" {verdict} ", f"bold reverse {colour}"), " ", meaning), soft_wrap=True
     )
@@ -35,6 +42,9 @@ def _grid(table: Table) -> rich.table.Table:
     grid = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, show_header=bool(table.header))
     for index, name in enumerate(table.header):
         grid.add_column(name, justify="right" if index else "left", no_wrap=True)
+    if not table.header:
+        for _ in table.rows[0]:
+            grid.add_column(overflow="fold")
     for row in table.rows:
         grid.add_row(*(Text(cell, _COLOURS.get(cell, "")) for cell in row))
     return grid

@@ -20,6 +20,8 @@ class Table:
 def headline(result: Result) -> tuple[str, str]:
     """The verdict, and what it means."""
     test = result.touch_test
+    if result.outcome:
+        return result.verdict.upper() if result.exit_code else "OK", result.outcome
     if test and result.verdict in ("pass", "fail", "unproven"):
         meaning = {
             "pass": "All five stations are within {} mm, with the test's own uncertainty added.",
@@ -36,7 +38,15 @@ def headline(result: Result) -> tuple[str, str]:
 
 
 def tables(result: Result) -> list[Table]:
-    every = (_stations(result), _frames(result), _quality(result), _opencv(result), _truth(result))
+    written = Table("Written", [], [[path] for path in result.files or []])
+    every = (
+        written,
+        _stations(result),
+        _frames(result),
+        _quality(result),
+        _opencv(result),
+        _truth(result),
+    )
     return [table for table in every if table.rows]
 
 

@@ -26,17 +26,23 @@ def locate_boards(lens: Lens, points: Array, pixels: Array) -> Array:
 
 
 def refine_poses(lens: Lens, points: Array, pixels: Array, camera_T_board: Array) -> Array:
-    for _ in range(15):
-        jacobian = pixels_by_offset(lens, points, camera_T_board) * seen(pixels)[..., None, None]
-        jacobian = jacobian.reshape(len(pixels), -1, 6)
-        error = pixel_errors(lens, points, pixels, camera_T_board).reshape(len(pixels), -1, 1)
-        normal = jacobian.mT @ jacobian + 1e-6 * np.eye(6)
-        offset = -np.linalg.solve(normal, jacobian.mT @ error)[..., 0]
-        rotation = g.turn(offset[:, 3:]) @ camera_T_board[:, :3, :3]
-        camera_T_board = g.pose(rotation, camera_T_board[:, :3, 3] + offset[:, :3])
-        if np.abs(offset).max() < 1e-7:
+    """Gauss-Newton. A view keeps a step only if it helps, so even a wild lens cannot derail it."""
+    count, poses = len(pixels), camera_T_board
+    errors, share = pixel_errors(lens, points, pixels, poses), np.ones((len(pixels), 1))
+    for _ in range(25):
+        jacobian = pixels_by_offset(lens, points, poses) * seen(pixels)[..., None, None]
+        jacobian = jacobian.reshape(count, -1, 6)
+        gradient = jacobian.mT @ errors.reshape(count, -1, 1)
+        normal = jacobian.mT @ jacobian * (1 + 1e-10 * np.eye(6)) + 1e-6 * np.eye(6)
+        offset = -share * np.linalg.solve(normal, gradient)[..., 0]
+        if np.abs(offset).max() < 1e-8:
             break
-    return camera_T_board
+        tried = g.pose(g.turn(offset[:, 3:]) @ poses[:, :3, :3], poses[:, :3, 3] + offset[:, :3])
+        left = pixel_errors(lens, points, pixels, tried)
+        helps = np.sum(left**2 - errors**2, axis=(1, 2), keepdims=True) < 0
+        poses, errors = np.where(helps, tried, poses), np.where(helps, left, errors)
+        share = np.where(helps[:, 0], np.minimum(2 * share, 1), share / 4)
+    return poses
 
 
 def pixel_errors(lens: Lens, points: Array, pixels: Array, camera_T_board: Array) -> Array:

@@ -1,0 +1,57 @@
+"""`calibrate --dry-run`: the user's own cell and plan, in a simulated world made to match them."""
+
+from cellcal.drivers.terminal import TerminalOperator
+from cellcal.plan.planner import Plan, make_plan
+from cellcal.procedures.calibrate import measure
+from cellcal.procedures.engine import Engine, conduct, start_run
+from cellcal.procedures.planning import show_plan
+from cellcal.procedures.scout import scout
+from cellcal.records.cell import Cell
+from cellcal.result import Result, info
+from cellcal.sim.devices import simulate
+from cellcal.sim.rehearsal import surveyed_world, taught_world
+from cellcal.sim.world import Resting
+
+
+def rehearse(cell: Cell) -> Result:
+    approval = cell.approval()
+    if approval and not approval.voided_by(cell, approval.arm):
+        plan, survey = approval.plan, approval.plan.survey
+        world = surveyed_world(
+            cell.config,
+            approval.arm.links_m,
+            survey.tip_m,
+            survey.ball_m,
+            survey.flange_T_camera_m,
+            survey.base_T_board_m,
+            survey.intrinsics,
+        )
+        basis = "the approved plan, in a world built from its survey"
+    else:
+        plan, world = None, taught_world(cell.config, cell.taught)
+        basis = (
+            "a plan of its own, as none is approved. It assumed a camera that looks along the "
+            "tool, a board on the table in the middle of `view`, and a ball under `reference`"
+        )
+    with TerminalOperator(approved=True) as operator:
+        devices = simulate(world, Resting(cell.taught.park), operator)
+        run = start_run(cell, devices, "dry-run")
+
+        def procedure(engine: Engine) -> Result:
+            engine.findings.append(
+                info("dry-run", f"No device was used. The dry run drove {basis}.")
+            )
+            return _drive(engine, plan)
+
+        return conduct(cell, run, devices, procedure)
+
+
+def _drive(engine: Engine, plan: Plan | None) -> Result:
+    """Nothing here is kept as approved: that takes a person, and the real cell."""
+    if plan is None:
+        survey = scout(engine)
+        engine.use(survey)
+        plan = make_plan(engine.gate.scene, survey)
+    engine.approve(show_plan(engine, plan))
+    engine.run.store_plan(plan)
+    return measure(engine, plan)

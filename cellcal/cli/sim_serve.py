@@ -1,0 +1,40 @@
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cellcal.cli.options import Json, MountName, Outcome, Seed, require_wrist_camera
+
+
+def sim_serve(
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="A new folder, or a cell served before.")
+    ],
+    host: Annotated[
+        str, typer.Option(metavar="127.0.0.N", help="The loopback address to serve on.")
+    ],
+    seed: Seed = 0,
+    mount: Annotated[MountName, typer.Option(help="Where the camera is.")] = MountName.EYE_IN_HAND,
+    time_scale: Annotated[
+        float,
+        typer.Option(
+            min=0.1, max=1000, metavar="N", help="Run up to N times faster than real time."
+        ),
+    ] = 1.0,
+    json: Json = False,
+) -> Outcome:
+    """Serve a simulated cell over the real protocols, until interrupted."""
+    import time
+
+    from cellcal.result import Result
+    from cellcal.sim.servers.cell import serve_cell
+
+    require_wrist_camera(mount)
+    with suppress(KeyboardInterrupt), serve_cell(folder, host, seed, time_scale) as served:
+        # Scripts wait for this line.
+        print(f"ready: {served.cell.folder} is served on {host}", file=sys.stdout, flush=True)
+        while True:
+            time.sleep(3600)
+    return Result(simulated=True, outcome="The servers have stopped.")

@@ -1,0 +1,35 @@
+"""The way out for a stylus that was left at a ball, by teaching or by an interrupted run."""
+
+import numpy as np
+
+from cellcal import geometry as g
+from cellcal.arrays import Array
+from cellcal.errors import PathBlocked
+from cellcal.kinematics.inverse import inverse
+from cellcal.plan.scene import Scene
+
+STEP = 10 * g.MM
+STEPS = 12
+
+
+def way_out(scene: Scene, start: Array) -> Array:
+    """Waypoints straight back along the stylus, until the arm may travel. Often there are none.
+
+    The tip is only ever on the half of a ball that faces the stylus, so this leads away from it.
+    """
+    backed = scene.chain.flange(start) @ g.pose(
+        position=np.outer(np.arange(STEPS + 1), -STEP * g.UP)
+    )
+    joints, reached = inverse(scene.chain, backed, start)
+    free = np.flatnonzero(scene.allows(joints) & np.logical_and.accumulate(reached))
+    try:
+        if not free.size:
+            scene.travel(start, start)
+            return joints[:0]
+        for index in range(free[0]):
+            scene.withdrawal(joints[index], joints[index + 1])
+    except PathBlocked as blocked:
+        raise PathBlocked(
+            f"The arm cannot start from where it stands, so jog it into the open. {blocked.message}"
+        ) from None
+    return joints[1 : free[0] + 1]

@@ -1,0 +1,72 @@
+"""A plan that a person approved, with everything that the approval depends on."""
+
+import hashlib
+import json
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from cellcal.formats.files import read_text
+from cellcal.kinematics.identity import ArmIdentity
+from cellcal.plan.planner import Plan
+from cellcal.records import storage
+from cellcal.records.run import SETTINGS_FILES, Run, Settings
+
+Terms = dict[str, Any]
+
+# Where a device is plugged in changes no motion.
+_CONNECTIONS = ("robot.host", "camera.device", "probe.port")
+
+
+def terms_of(settings: Settings, arm: ArmIdentity) -> Terms:
+    """Every setting by its dotted key, and what the controller says of itself."""
+    terms: Terms = {
+        "the arm's serial number": arm.serial,
+        "the arm's kinematics": (np.round(arm.links_m, 6) + 0).tolist(),
+        "the payload": round(arm.payload_kg, 3),
+        "the active TCP": (np.round(arm.active_tcp, 5) + 0).tolist(),
+    }
+    for name in SETTINGS_FILES:
+        terms |= _flattened(tomllib.loads(read_text(settings.folder / name)))
+    return {key: value for key, value in terms.items() if key not in _CONNECTIONS}
+
+
+def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def changes(then: Terms, now: Terms) -> list[str]:
+    return [key for key in then | now if then.get(key) != now.get(key)]
+
+
+def _digest(plan: Plan, terms: Terms) -> str:
+    content = [json.loads(storage.to_json(plan)), terms]
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+@dataclass(frozen=True)
+class Approval:
+    approved: datetime
+    digest: str
+    terms: Terms
+    plan: Plan
+    arm: ArmIdentity
+    format: Literal[1] = 1
+
+    @classmethod
+    def given_in(cls, run: Run, plan: Plan) -> Self:
+        terms = terms_of(run, run.info.arm)
+        return cls(datetime.now(UTC), _digest(plan, terms), terms, plan, run.info.arm)
+
+    def voided_by(self, settings: Settings, arm: ArmIdentity) -> list[str]:
+        """What has changed since. The approval holds only if nothing has."""
+        edited = [] if self.digest == _digest(self.plan, self.terms) else ["the plan's file"]
+        return edited + changes(self.terms, terms_of(settings, arm))

@@ -1,0 +1,24 @@
+"""One process to an arm, whichever cell folder it works in. The lock dies with its process."""
+
+import hashlib
+import os
+import tempfile
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from cellcal.errors import CellBusy
+
+
+def lock_arm(address: str) -> AbstractContextManager[object]:
+    # Not TMPDIR, which differs between a shell and a scheduler.
+    folder = Path("/tmp" if os.name == "posix" else tempfile.gettempdir())
+    path = folder / f"cellcal-arm-{hashlib.sha256(os.fsencode(address)).hexdigest()[:16]}.lock"
+    try:
+        return FileLock(path, mode=0o666).acquire(timeout=0)
+    except Timeout:
+        raise CellBusy(
+            "cell-busy",
+            f"Another cellcal holds the lock on the arm at {address}. Wait until it ends.",
+        ) from None

@@ -1,0 +1,32 @@
+"""Scout the cell, plan the job, show it, and keep the approval."""
+
+from cellcal.plan.outlook import outlook
+from cellcal.plan.planner import Plan, make_plan
+from cellcal.procedures.engine import Engine
+from cellcal.procedures.scout import scout
+from cellcal.records.approval import Approval
+from cellcal.report.plan_picture import draw_plan
+from cellcal.result import Result
+
+
+def show_plan(engine: Engine, plan: Plan) -> str:
+    """Check the plan against the surveyed cell, draw it, and put it into words."""
+    engine.use(plan.survey)
+    text = str(outlook(engine.gate.scene, plan))
+    return f"{text}\n  Picture: {engine.run.store_picture(draw_plan(engine.gate.scene, plan))}"
+
+
+def plan_afresh(engine: Engine) -> Plan:
+    survey = scout(engine)
+    engine.use(survey)
+    plan = make_plan(engine.gate.scene, survey)
+    engine.approve(show_plan(engine, plan))
+    engine.cell.store_approval(engine.run, Approval.given_in(engine.run, plan))
+    engine.run.store_plan(plan)
+    return plan
+
+
+def plan_only(engine: Engine) -> Result:
+    plan = plan_afresh(engine)
+    summary = outlook(engine.gate.scene, plan).summary
+    return Result(plan=summary, outcome="The plan is approved. Next: `cellcal calibrate`.")

@@ -1,0 +1,182 @@
+"""Every derivative, against central differences, away from zero residual and zero link error."""
+
+import numpy as np
+import pytest
+
+from cellcal import geometry as g
+from cellcal.solve.camera import camera_blocks
+from cellcal.solve.model import Block, prior_rows, values_of
+from cellcal.solve.readings.arm import ArmPoses
+from cellcal.solve.readings.pairs import Pairs
+from cellcal.solve.readings.touches import Contacts, Pivots
+from cellcal.solve.readings.views import Sightings, Views
+from cellcal.solve.region import Region
+from cellcal.vision.board_pose import locate_boards, pixels_by_offset
+from cellcal.vision.boards import Board
+from cellcal.vision.lens import Lens
+from tests.support import TRUTH, UR5E, pose_pairs
+
+BOARD = Board.from_spec("charuco:7x5:30:22:DICT_5X5_100")
+LENS = Lens(
+    np.array([900.0, 905, 630, 370]), np.array([-0.1, 0.05, 0.001, -0.002, 0.02]), (1280, 720)
+)
+MOUNTS = list(TRUTH)
+
+
+def differences(function, block):
+    steps = 1e-3 * np.diag(block.unit)
+    slopes = [
+        (function(block.moved(h).value) - function(block.moved(-h).value)) / (2 * h.max())
+        for h in steps
+    ]
+    return np.stack(slopes, axis=-1)
+
+
+def assert_same(found, expected, within=1e-5):
+    assert np.abs(expected).max() > 0
+    np.testing.assert_allclose(found, expected, atol=within * np.abs(expected).max())
+
+
+def assert_derivatives(function, jacobian, model, within=1e-5):
+    """Blocks that the Jacobian leaves out must not matter."""
+    values = values_of(model)
+    for name, block in model.items():
+        expected = differences(lambda value, name=name: function(values | {name: value}), block)
+        if name in jacobian:
+            assert_same(jacobian[name], expected, within)
+        else:
+            assert not expected.any(), name
+
+
+def assert_rows(readings, model):
+    jacobian = readings.rows(values_of(model)).jacobian
+    assert_derivatives(lambda values: readings.rows(values).residual, jacobian, model)
+
+
+def problem(mount):
+    random = np.random.default_rng(0)
+    joints, flanges, boards = pose_pairs(mount, random, count=4, noise=0.01)
+    arm = ArmPoses(flanges, joints, UR5E)
+    model = {name: Block.of_pose(value) for name, value in TRUTH[mount].items()}
+    model |= arm.blocks() | camera_blocks(BOARD, LENS)
+    vectors = {
+        "tip": [0.01, 0.02, 0.15],
+        "ball": [0.4, 0.1, 0.2],
+        "point": [0.5, 0, 0],
+        "radius": [0.01],
+    }
+    model |= {
+        name: Block.of_vector(np.array(value, dtype=float)) for name, value in vectors.items()
+    }
+    model = {name: block.moved(random.normal(0, 2 * block.unit)) for name, block in model.items()}
+    pixels = LENS.project(g.place_all(boards, BOARD.points)) + random.normal(0, 0.2, (4, 24, 2))
+    pixels[0, :5] = np.nan
+    return arm, model, Sightings(BOARD, LENS.size, pixels, boards, np.ones(4))
+
+
+@pytest.mark.parametrize("mount", MOUNTS)
+def test_pose_pairs(mount):
+    arm, model, sightings = problem(mount)
+    assert_rows(Pairs(arm, mount, sightings.camera_T_board), model)
+
+
+@pytest.mark.parametrize("mount", MOUNTS)
+def test_views(mount):
+    arm, model, sightings = problem(mount)
+    assert_rows(Views.from_sightings(sightings, arm, mount, values_of(model)), model)
+
+
+def test_contacts_and_pivots_even_with_a_tcp_active():
+    arm, model, _ = problem("eye-in-hand")
+    active = g.step(arm.base_T_flange, np.array([0, 0.02, 0.1, 0.3, 0, 0]))
+    assert_rows(Contacts(ArmPoses(active, arm.joints, UR5E)), model)
+    assert_rows(Pivots(arm.base_T_flange), model)
+
+
+def test_priors():
+    block = problem("eye-in-hand")[1]["links"]
+
+    def residual(value):
+        return prior_rows({"links": Block(value, block.unit, prior=block.prior)})[0].residual
+
+    assert_same(prior_rows({"links": block})[0].jacobian["links"], differences(residual, block))
+
+
+def test_packed_rows_keep_the_gradient_of_the_raw_corners():
+    _, model, sightings = problem("eye-in-hand")
+    rows = sightings.rows(values_of(model))
+    gradient = {
+        name: np.einsum("nm,nmk->k", rows.residual, part) for name, part in rows.jacobian.items()
+    }
+    del gradient["board_scale"], model["board_scale"]  # images alone cannot show it
+
+    def cost(values):
+        values = values | {"board_scale": scale}
+        return np.sum(sightings.errors(values, sightings.poses(values)) ** 2) / 2
+
+    scale = problem("eye-in-hand")[1]["board_scale"].value
+    assert_derivatives(cost, gradient, model, within=1e-3)
+
+
+def test_the_lens_by_point_and_by_its_own_terms():
+    point = np.array([0.12, -0.07, 0.3])
+    assert_same(LENS.by_point(point), differences(LENS.project, Block.of_vector(point)))
+
+    def project(terms):
+        return Lens(terms[:4], terms[4:], LENS.size).project(point)
+
+    terms = Block.of_vector(np.concatenate([LENS.pinhole, LENS.distortion]), 0.01)
+    assert_same(LENS.by_parameters(point), differences(project, terms))
+
+
+def test_pixels_by_the_offset_of_a_pose():
+    pose = problem("eye-in-hand")[2].camera_T_board[0]
+
+    def project(offset):
+        moved = g.pose(g.turn(offset[3:]) @ pose[:3, :3], pose[:3, 3] + offset[:3])
+        return LENS.project(g.place_all(moved, BOARD.points))
+
+    expected = differences(project, Block.of_vector(np.zeros(6)))
+    assert_same(pixels_by_offset(LENS, BOARD.points, pose), expected)
+
+
+def test_the_chain_by_its_joints_and_every_sixth_link_error_is_a_joint():
+    joints = np.array([0.3, -1.2, 1.1, -0.9, -1.4, 0.5])
+    flange, by_joints = UR5E.by_joints(joints)
+    assert_same(
+        by_joints,
+        differences(lambda q: g.difference(flange, UR5E.flange(q)), Block.of_vector(joints)),
+    )
+    assert_same(UR5E.by_errors(joints, np.zeros(36))[1][:, 5::6], by_joints)
+
+
+def test_the_working_region():
+    arm, model, _ = problem("eye-in-hand")
+    values = values_of(model)
+    region = Region(np.tile([0.5, 0.1, 0.0], (4, 1)), arm.joints, arm.joints[::-1])
+
+    def camera(at):
+        return arm.flange(at).pose @ at["camera"]
+
+    in_camera = g.place(g.invert(camera(values)), region.points_m)
+    assert_derivatives(lambda at: g.place(camera(at), in_camera), region.seen(UR5E, values), model)
+    assert_derivatives(
+        lambda at: g.place(arm[::-1].flange(at).pose, at["tip"]),
+        region.touched(UR5E, values),
+        model,
+    )
+
+    part, base_T_camera = BOARD.points - BOARD.centre, arm.base_T_flange @ values["camera"]
+    pixels = LENS.project(
+        g.place_all(g.invert(base_T_camera) @ g.pose(position=region.points_m), part)
+    )
+
+    def located(at):
+        lens = Lens(at["pinhole"], at["distortion"], LENS.size)
+        return (base_T_camera @ locate_boards(lens, part, pixels))[:, :3, 3]
+
+    blocks = {
+        "pinhole": Block.of_vector(LENS.pinhole, 100),
+        "distortion": Block.of_vector(LENS.distortion, 0.1),
+    }
+    assert_derivatives(located, region.seen_by_lens(UR5E, values, LENS, part), blocks, within=1e-2)

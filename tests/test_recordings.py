@@ -1,0 +1,107 @@
+"""Real recordings, through the command line. They have no true answer, only references."""
+
+import json
+import tomllib
+
+import numpy as np
+import pytest
+
+from cellcal import geometry as g
+from cellcal.result import TRANSFORM_KEYS
+from tests.support import DATA, cellcal, codes, needs_recordings
+
+pytestmark = needs_recordings
+
+
+def facts_of(name):
+    return tomllib.loads((DATA / name / "set.toml").read_text())
+
+
+def solve_pairs(folder, mount):
+    files = "--poses", folder / "poses.csv", "--target-poses", folder / "target_poses.csv"
+    return cellcal("solve", "handeye", *files, "--mount", mount)
+
+
+def solve_images(name, *options):
+    folder, facts = DATA / name, facts_of(name)
+    files = "--poses", folder / "poses.csv", "--images", folder / "images"
+    return cellcal(
+        "solve", "handeye", *files, "--board", facts["board"], "--mount", facts["mount"], *options
+    )
+
+
+def assert_near_opencv(result, facts):
+    key = TRANSFORM_KEYS[facts["mount"]][0]
+    ours, theirs = np.array(result[key]["matrix_m"]), np.array(facts["opencv"][key])
+    assert np.linalg.norm((ours - theirs)[:3, 3]) < 0.03
+    assert np.degrees(g.angle_between(ours, theirs)) < 2
+    assert set(facts.get("unscored_rows", [])) <= set(result["excluded"])
+    assert len(result["opencv"]) == 7
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in DATA.glob("tcp-*")))
+def test_each_tcp_is_within_two_sigma_of_its_reference_with_the_bad_rows_out(name):
+    reference = facts_of(name)["reference"]
+    result = cellcal("solve", "tcp", "--poses", DATA / name / "poses.csv")
+    apart = np.abs(np.subtract(result["tcp"]["xyz_mm"], reference["tcp_mm"]))
+    assert (apart < 2 * np.array(reference["sigma_mm"])).all()
+    assert result["tcp"]["sigma_mm"] == pytest.approx(reference["sigma_mm"], rel=0.1)
+    bad = set(reference.get("outlier_rows", []))
+    assert bad <= set(result["excluded"])
+    assert len(result["excluded"]) - len(bad) <= reference["rows"] / 100
+    assert ("large-scatter" in codes(result)) == ("panda" in name)
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in DATA.glob("*-pairs-eye-*")))
+def test_pose_pairs(name):
+    assert_near_opencv(solve_pairs(DATA / name, facts_of(name)["mount"]), facts_of(name))
+
+
+@pytest.mark.parametrize("name", sorted(path.parent.name for path in DATA.glob("*/images")))
+def test_images_give_one_answer_with_and_without_given_intrinsics(name):
+    alone, given = (
+        solve_images(name),
+        solve_images(name, "--intrinsics", DATA / name / "intrinsics.yaml"),
+    )
+    assert_near_opencv(alone, facts_of(name))
+    assert_near_opencv(given, facts_of(name))
+    assert alone["intrinsics"]["matrix"][0][0] == pytest.approx(
+        given["intrinsics"]["matrix"][0][0], rel=0.01
+    )
+
+
+def test_joints_fit_the_links_and_only_the_swapped_images_go():
+    result = solve_images("ur3e-chessboard-eye-to-hand", "--robot", "UR3e")
+    assert result["excluded"] == [12, 13]
+    assert result["residual"]["corner_px"] < 0.8
+    assert "base_T_camera" in result["corrected_arm"]
+    assert solve_images("ur3e-chessboard-eye-to-hand", "--robot", "ur10e")["exit_code"] == 2
+
+
+def test_poses_that_disagree_with_sharp_images_are_warned_of():
+    found = codes(solve_images("franka-chessboard-eye-in-hand"))
+    assert {"poses-disagree", "few-views", "board-size-doubtful"} <= set(found)
+
+
+@pytest.mark.parametrize(
+    ("name", "exit_code", "words"),
+    [
+        ("clean", 0, ""),
+        ("half-turn", 0, ""),
+        ("millimetres", 2, "millimetres"),
+        ("degrees", 2, "degrees"),
+        ("one-axis", 3, "one axis"),
+        ("no-rotation", 3, "hardly turns"),
+        ("wrong-mount", 3, "fit eye-to-hand"),
+        ("quaternion-order", 3, "quaternion"),
+        ("shifted-rows", 3, "its own pose"),
+    ],
+)
+def test_common_mistakes_get_no_wrong_number(name, exit_code, words):
+    truth = json.loads((DATA / "mistakes" / name / "truth.json").read_text())
+    result = solve_pairs(DATA / "mistakes" / name, truth["stated_mount"])
+    assert result["exit_code"] == exit_code
+    assert words in result["said"]
+    if exit_code == 0:
+        found = result[TRANSFORM_KEYS[truth["true_mount"]][0]]["matrix_m"]
+        assert np.linalg.norm(np.subtract(found, truth["camera_matrix_m"])[:3, 3]) < 0.5e-3

@@ -1,0 +1,118 @@
+"""The TCP from one point held in many orientations, against figures worked by hand."""
+
+import numpy as np
+import pytest
+
+from cellcal import geometry as g
+from cellcal.errors import Refusal
+from cellcal.solve import closed_form
+from cellcal.solve.estimator import fit
+from cellcal.solve.model import Block
+from cellcal.solve.pivot import solve_pivot
+from cellcal.solve.readings.touches import Pivots
+from tests.support import cellcal, codes, errors, write_poses
+
+TIP, POINT = np.array([30, -20, 150]) * g.MM, np.array([500, 200, 300]) * g.MM
+IDENTICAL = np.zeros((4, 3))
+ABOUT_Z = np.outer([0, 90, 180, 270], g.UP)
+
+
+def about_each_axis(degrees):
+    return degrees * np.vstack([np.zeros(3), np.eye(3)])
+
+
+def holding(turns_deg):
+    return g.holding(TIP, g.turn(np.radians(turns_deg)), POINT)
+
+
+def fitted(poses):
+    model = {name: Block.of_vector(np.zeros(3)) for name in ("tip", "point")}
+    return fit(model, [Pivots(poses)], {"pivot": 0.2 * g.MM}, noise="hold")
+
+
+def noisy(random, count, noise=0.2 * g.MM):
+    poses = holding(random.uniform(-35, 35, (count, 3)))
+    return g.pose(position=random.normal(0, noise, (count, 3))) @ poses
+
+
+@pytest.mark.parametrize(("turns", "rank"), [(IDENTICAL, 3), (ABOUT_Z, 5), (about_each_axis(1), 6)])
+def test_rank(turns, rank):
+    seen = fitted(holding(turns)).observability()
+    assert (seen.rank, seen.parameters) == (rank, 6)
+
+
+@pytest.mark.parametrize(
+    ("degrees", "condition", "sigma_mm", "rmse_mm"),
+    [(1, 205, 9.588, 16.65), (90, 2.22, 0.1277, 0.221)],
+)
+def test_how_much_noise_is_amplified(degrees, condition, sigma_mm, rmse_mm):
+    result = fitted(holding(about_each_axis(degrees)))
+    sigma = result.sigma({"tip": np.eye(3)}) / g.MM
+
+    assert result.values["tip"] == pytest.approx(TIP, abs=1e-7)
+    assert result.observability().condition == pytest.approx(condition, rel=0.003)
+    assert sigma == pytest.approx([sigma_mm] * 3, rel=0.001)
+    assert np.linalg.norm(sigma) == pytest.approx(rmse_mm, rel=0.004)
+
+
+def test_plain_least_squares_is_225_mm_off_with_no_residual_and_we_refuse():
+    poses = holding(ABOUT_Z)
+    plain = closed_form.pivot(poses)
+    assert plain["tip"][2] == pytest.approx(-0.075)
+    assert np.abs(Pivots(poses).rows(plain).residual).max() < 1e-12
+
+    with pytest.raises(Refusal, match=r"one axis only, flange Z.*tilted by 30°"):
+        solve_pivot(poses)
+
+
+@pytest.mark.parametrize(
+    ("turns", "code"),
+    [
+        (IDENTICAL, "no-rotation"),
+        (about_each_axis(1), "no-rotation"),
+        (ABOUT_Z, "one-axis"),
+        (about_each_axis(90)[:3], "too-few-poses"),
+    ],
+)
+def test_too_little_motion_exits_3_without_a_number(turns, code, tmp_path):
+    result = cellcal("solve", "tcp", "--poses", write_poses(tmp_path / "p.csv", holding(turns)))
+    assert (result["exit_code"], result["verdict"], codes(result)) == (3, "refused", [code])
+    assert "30°" in errors(result)
+    assert "tcp" not in result
+
+
+def test_turning_about_the_tip():
+    flange, offset = np.array([400, 100, 300.0]), np.array([30, 0, 120.0])
+    about_y, about_z = g.turn([0, np.radians(45), 0]), g.turn([0, 0, np.radians(60)])
+    tip = flange + offset
+
+    swung = g.place(g.pose(about_z @ about_y, flange), offset)
+    assert swung == pytest.approx([453.0, 191.9, 363.6], abs=0.05)
+    assert np.linalg.norm(swung - tip) == pytest.approx(110.2, abs=0.05)
+    assert g.holding(offset, about_z @ about_y, tip)[:3, 3] == pytest.approx(
+        [377.0, 8.1, 356.4], abs=0.05
+    )
+    swapped = g.place(g.pose(about_y @ about_z, flange), offset)
+    assert np.linalg.norm(swapped - swung) == pytest.approx(79.1, abs=0.05)
+    assert g.holding(120 * g.UP, about_z, flange + 120 * g.UP)[:3, 3] == pytest.approx(flange)
+
+
+def test_sigmas_match_the_scatter_of_many_solves():
+    random = np.random.default_rng(1)
+    results = [solve_pivot(noisy(random, 20, 0.5 * g.MM)) for _ in range(60)]
+    scores = np.array([(r.tcp.xyz_mm - TIP / g.MM) / r.tcp.sigma_mm for r in results])
+    assert 0.8 < scores.std() < 1.25
+    assert sum(len(result.excluded) for result in results) <= 1
+
+
+def test_a_third_of_the_poses_on_another_point_are_left_out():
+    poses = noisy(np.random.default_rng(2), 30)
+    poses[10:20, :3, 3] += [0.02, 0, 0]
+    result = solve_pivot(poses)
+    assert result.excluded == list(range(10, 20))
+    assert result.tcp.xyz_mm == pytest.approx(TIP / g.MM, abs=0.4)
+
+
+def test_poses_that_hold_no_point_are_refused():
+    with pytest.raises(Refusal, match="one and the same point"):
+        solve_pivot(noisy(np.random.default_rng(3), 30, noise=0.05))

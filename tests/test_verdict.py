@@ -1,0 +1,139 @@
+"""The guard band, and the touch test in cells that were changed after their calibration."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from cellcal import geometry as g
+from cellcal.cli.demo import truth_about
+from cellcal.config.settings import STATIONS
+from cellcal.result import Result, StationResult
+from cellcal.sim.folder import read_world, store_world
+from cellcal.solve.touch_test import judge_station, judge_test
+from tests.support import cellcal, change_world, codes, errors
+
+
+@pytest.mark.parametrize(
+    ("miss", "uncertainty", "verdict"),
+    [
+        (0.375, 0.125, "pass"),
+        (0.376, 0.125, "unproven"),
+        (0.625, 0.125, "unproven"),
+        (0.626, 0.125, "fail"),
+        (0.0, 0.6, "unproven"),
+        (np.nan, 0.1, "unproven"),
+        (0.1, np.nan, "unproven"),
+    ],
+)
+def test_the_guard_band(miss, uncertainty, verdict):
+    assert judge_station(miss, uncertainty, 0.5) == verdict
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "overall"),
+    [
+        (["pass"] * 5, "pass"),
+        (["pass"] * 4, "unproven"),
+        (["pass"] * 4 + ["unproven"], "unproven"),
+        (["unproven", "fail", "pass", "pass", "pass"], "fail"),
+    ],
+)
+def test_every_station_must_be_measured_and_pass(verdicts, overall):
+    points = [
+        StationResult(name=name, verdict=verdict)
+        for name, verdict in zip(STATIONS, verdicts, strict=False)
+    ]
+    assert judge_test(points) == overall
+
+
+def verify(cell):
+    return cellcal("verify", "--cell", cell.folder, "--yes")
+
+
+def slip(cell, twist):
+    change_world(
+        cell,
+        "camera",
+        flange_T_camera=g.step(read_world(cell).camera.flange_T_camera, np.array(twist)),
+    )
+
+
+def bend(cell, by):
+    change_world(cell, "probe", tip=read_world(cell).probe.tip + by)
+
+
+def share_an_error(cell):
+    """It would read zero if a station were viewed and touched in one orientation."""
+    by = np.array([0.8e-3, 0, 0])
+    change_world(
+        cell,
+        "camera",
+        flange_T_camera=g.pose(position=by) @ read_world(cell).camera.flange_T_camera,
+    )
+    bend(cell, by)
+
+
+@pytest.mark.parametrize(
+    "disturb",
+    [
+        lambda cell: slip(cell, [0, 0, 0, np.radians(0.3), 0, 0]),
+        lambda cell: slip(cell, [0, 0, 0, 0, 0, np.radians(2)]),
+        lambda cell: bend(cell, [0, 1e-3, 0]),
+        lambda cell: change_world(cell, "camera", focal=read_world(cell).camera.focal * 1.005),
+        share_an_error,
+    ],
+    ids=["camera slipped", "camera rolled", "stylus bent", "focus shifted", "shared error"],
+)
+def test_a_disturbed_cell_fails_and_the_miss_measured_is_the_true_one(calibrated, disturb):
+    disturb(calibrated)
+    result = verify(calibrated)
+    assert (result["verdict"], result["exit_code"]) == ("fail", 1), errors(result)
+    worst = max(result["touch_test"]["points"], key=lambda point: np.linalg.norm(point["miss_mm"]))
+    true_miss = truth_about(calibrated, Result.model_validate(result)).worst_miss_mm
+    assert true_miss > 0.5
+    assert np.linalg.norm(worst["miss_mm"]) == pytest.approx(
+        true_miss, abs=1.5 * worst["uncertainty_mm"]
+    )
+
+
+def test_the_miss_is_where_the_camera_sends_the_tip_less_where_the_ball_is(calibrated):
+    world = read_world(calibrated)
+    near, *others = world.tiles
+    moved = replace(
+        near, ball=replace(near.ball, centre=near.ball.centre + np.array([2.6e-3, -1e-3, 0]))
+    )
+    store_world(calibrated, replace(world, tiles=[moved, *others]))
+    points = verify(calibrated)["touch_test"]["points"]
+    assert points[0]["miss_mm"] == pytest.approx([-2.6, 1, 0], abs=0.25)
+    assert [point["verdict"] for point in points] == ["fail"] + ["pass"] * 4
+
+
+def test_a_ball_that_a_live_probe_cannot_find_is_a_failed_test(calibrated):
+    slip(calibrated, [0, 0, 0, np.radians(2.5), 0, 0])
+    result = verify(calibrated)
+    assert (result["verdict"], result["exit_code"]) == ("fail", 1), errors(result)
+    assert "ball-not-found" in codes(result)
+
+
+def test_with_a_dead_probe_it_is_a_device_fault(calibrated):
+    change_world(calibrated, "probe", alive=False)
+    result = verify(calibrated)
+    assert (result["exit_code"], codes(result)) == (4, ["no-contact"])
+
+
+def test_a_missing_or_misplaced_tile_is_never_a_pass(calibrated):
+    world = read_world(calibrated)
+    near, far, *others = world.tiles
+    aside = replace(far, base_T_plate=g.pose(position=[0, 0, 0.015]) @ far.base_T_plate)
+    store_world(calibrated, replace(world, tiles=[replace(near, first_id=220), aside, *others]))
+    result = verify(calibrated)
+    assert (result["verdict"], result["exit_code"]) == ("unproven", 3)
+    assert {"tile-not-seen", "tile-misplaced"} <= set(codes(result))
+    assert [point["miss_mm"] for point in result["touch_test"]["points"][:2]] == [None, None]
+
+
+def test_tiles_of_doubtful_size_cannot_prove_the_tolerance_and_are_named(calibrated):
+    result = verify(calibrated.with_settings({"test.tile.scale_sigma_percent": 0.13}))
+    assert (result["verdict"], result["exit_code"]) == ("unproven", 3)
+    assert "largest uncertainty is tile scale" in result["said"]

@@ -1,0 +1,88 @@
+"""The detector on rendered images whose true corners are known."""
+
+import cv2
+import numpy as np
+import pytest
+
+from cellcal import geometry as g
+from cellcal.errors import BadInput
+from cellcal.procedures.look import look
+from cellcal.sim.folder import read_world
+from cellcal.sim.physics import to_pixels, true_flange
+from cellcal.sim.render import Renderer
+from cellcal.vision.board_pose import locate_boards, pixel_errors
+from cellcal.vision.boards import Board
+from cellcal.vision.detect import detect, seen
+from cellcal.vision.lens import Lens
+
+
+@pytest.fixture
+def rendered(taught):
+    world = read_world(taught)
+    flange = true_flange(world.arm, taught.taught.view)
+    return world, flange, Renderer(world).image(flange, np.random.default_rng(0))
+
+
+def test_charuco_corners_are_unbiased_and_true_to_a_twentieth_of_a_pixel(taught, rendered):
+    (world, flange, image), board = rendered, taught.config.board.spec
+    points = board.points * np.append(world.board.scale, 1)
+    points[:, 2] = ((2 * board.points[:, :2] / board.size - 1) ** 2 - 1 / 3) @ world.board.bow
+    camera_T_board = g.invert(flange @ world.camera.flange_T_camera) @ world.board.base_T_plate
+    pixels = detect(image, board)
+    error = (pixels - to_pixels(world.camera, g.place_all(camera_T_board, points)))[seen(pixels)]
+    assert len(error) > 0.9 * len(points)
+    assert np.abs(error.mean(axis=0)).max() < 0.01
+    assert error.std() < 0.05
+
+
+def test_a_look_gives_distance_and_notices_blur(taught, rendered):
+    image = rendered[2]
+    sharp, soft = look(taught, image), look(taught, cv2.GaussianBlur(image, (0, 0), 1.5))
+    assert sharp.distance == pytest.approx(0.33, rel=0.12)
+    assert 0.7 < sharp.blur_px < 1.4
+    assert soft.blur_px == pytest.approx(np.hypot(sharp.blur_px, 1.5), rel=0.25)
+    assert str(look(taught, 0 * image)) == "not in sight"
+
+
+@pytest.mark.parametrize("spec", ["chessboard:7x5:20", "circles:7x5:20", "acircles:4x9:15"])
+@pytest.mark.parametrize("roll", [0.2, 1.8, 3.3])
+def test_other_boards_are_found_and_seen_from_the_front(spec, roll):
+    board, per_metre, edge = Board.from_spec(spec), 5000, 0.05
+    printed = np.full((1200, 1200), 230, dtype=np.uint8)
+    if board.kind == "chessboard":
+        for row, column in np.argwhere(np.indices((6, 8)).sum(axis=0) % 2 == 0):
+            printed[150 + 100 * row : 250 + 100 * row, 150 + 100 * column : 250 + 100 * column] = 20
+    else:
+        for x, y, _ in (board.points + edge) * per_metre:
+            cv2.circle(printed, (round(x), round(y)), 28, 20, -1, cv2.LINE_AA)
+    lens = Lens.ideal(900, (800, 800))
+    pose = g.holding(
+        board.centre, g.turn([0.3, 0.2, 0]) @ g.turn([0, 0, roll]), np.array([0, 0, 0.35])
+    )
+    from_print = np.array([[1 / per_metre, 0, -edge], [0, 1 / per_metre, -edge], [0, 0, 1]])
+    homography = lens.matrix @ pose[:3, [0, 1, 3]] @ from_print
+    image = cv2.warpPerspective(
+        cv2.GaussianBlur(printed, (0, 0), 2), homography, lens.size, borderValue=230
+    )
+
+    pixels = detect(image, board)[None]
+    found = locate_boards(lens, board.points, pixels)
+    assert np.abs(pixel_errors(lens, board.points, pixels, found)).max() < 0.3
+    assert found[0, :3, 2] == pytest.approx(pose[:3, 2], abs=0.01)
+    assert g.place(found[0], board.centre) == pytest.approx([0, 0, 0.35], abs=5e-4)
+
+
+@pytest.mark.parametrize(
+    ("spec", "words"),
+    [
+        ("charuco:5x7:30", "charuco:COLSxROWS"),
+        ("charuco:5x7:20:30:DICT_5X5_100", "smaller size of the marker"),
+        ("charuco:5x7:30:20:DICT_9X9", "DICT_4X4_50"),
+        ("charuco:15x11:30:20:DICT_4X4_50", "larger dictionary"),
+        ("chessboard:9x6:0.025", "millimetres"),
+        ("circles:9000x9000:20", "3 to 60"),
+    ],
+)
+def test_a_wrong_spec_says_what_to_write(spec, words):
+    with pytest.raises(BadInput, match=words):
+        Board.from_spec(spec)
