@@ -126,6 +126,17 @@ def turned(joints, angle, joint=0):
     return result
 
 
+def swing(world, start, speed=0.249):
+    """A long turn of the base, with its fastest point at this speed and at 0.5 m/s²."""
+    import numpy as np
+
+    from cellcal.sim.referee import Referee
+
+    end = turned(start, -1.5)
+    radius = Referee(world).review(np.linspace(start, end, 100)).fastest_rate.max() / 1.5
+    return end, speed / radius, 0.5 / radius
+
+
 def over_ball(world, gap):
     """Joints that hold the stylus this far above the reference ball."""
     import numpy as np
@@ -153,6 +164,11 @@ def wait_until(condition, seconds=15):
 
 def finish(arm):
     wait_until(lambda: not arm.moving())
+
+
+def watch_until(arm, condition):
+    """Keep a move going, as the gate's polling does."""
+    wait_until(lambda: arm.moving() and condition())
 
 
 # The rest runs in the other process.
@@ -191,6 +207,13 @@ def provoke(method, values, options):
         before = state.time
         getattr(controller, method)(*values, **options)
         return before
+
+
+def send_signal(pid, number):
+    """From here, so that the controller's time of it is exact."""
+    with controller.state() as state:
+        os.kill(pid, number)
+        return state.time
 
 
 def record(host):

@@ -20,6 +20,10 @@ Message = dict[str, Any]
 CONNECT_WITHIN = 8.0
 
 
+def _line(message: Message) -> bytes:
+    return json.dumps(message).encode() + b"\n"
+
+
 class Child:
     """Runs a module of this package. A thread calls `on_message`, at the end with None."""
 
@@ -39,8 +43,7 @@ class Child:
     def send(self, **message: object) -> None:
         """A child that has gone is no error here: its end arrives as a message."""
         with suppress(OSError, ValueError):
-            self._orders.write(json.dumps(message).encode() + b"\n")
-            self._orders.flush()
+            os.write(self._orders.fileno(), _line(message))
 
     def end(self, patience: float) -> None:
         """Closing its input asks it to finish, just as the death of this process would."""
@@ -75,7 +78,7 @@ class Parent:
 
     def send(self, **message: object) -> None:
         with suppress(OSError):
-            os.write(self._reports, json.dumps(message).encode() + b"\n")
+            os.write(self._reports, _line(message))
 
     def leave(self, **last_words: object) -> NoReturn:
         """Exit at once. Given time, ur_rtde would reconnect, repeat a command or crash."""

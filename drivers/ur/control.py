@@ -7,6 +7,7 @@ from cellcal.arrays import Array
 from cellcal.drivers.ur import modes
 from cellcal.drivers.ur.child import CONNECT_WITHIN, Child, Message
 from cellcal.drivers.ur.control_child import HUNG, KICK_PERIOD, UNWATCHED
+from cellcal.drivers.ur.stream import arm_lost
 from cellcal.errors import CellBusy, CellcalError, DeviceFault
 
 _ENDINGS = {
@@ -34,11 +35,6 @@ _ENDINGS = {
         "host-stalled",
         f"cellcal was held up for over {UNWATCHED:g} s during a move, so the arm was stopped. "
         "Close other programs that load this computer, and run the command again.",
-    ),
-    "lost": (
-        "arm-lost",
-        "The data on the control link stopped 0.5 s ago or less, so the arm's state is unknown. "
-        "Look at the arm and the pendant before you go near, then check the network cable.",
     ),
 }
 
@@ -92,6 +88,8 @@ class Control:
         reason, detail = ending.get("ended"), ending.get("detail", "")
         if reason == "busy":
             return busy()
+        if reason == "lost":
+            return arm_lost(ending["age"], "on the control link")
         if "already in use" in detail:
             return DeviceFault(
                 "registers-in-use",

@@ -53,7 +53,7 @@ class Pilot:
             if order is None:
                 self._finish("released")
             if "move" in order:
-                self._operate(lambda: self._control.moveJ(*order["move"], True))  # noqa: B023
+                self._operate(self._control.moveJ, *order["move"])
             elif self._under_way is not None:
                 self._brake()
             self._under_way = order["number"]
@@ -78,29 +78,28 @@ class Pilot:
         self._require_no_program()
         if not self._orders.empty():
             self.parent.leave(ended="released")
+        if self._control.isProgramRunning():  # the upload would stop it
+            self.parent.leave(ended="busy")
         self._control.reuploadScript()
         deadline = time.monotonic() + SCRIPT_STARTS_WITHIN
-        while not (
-            self._control.isProgramRunning() and self._receiver.getRuntimeState() == modes.PLAYING
-        ):
-            if time.monotonic() > deadline or self._receiver.getRuntimeState() > modes.PLAYING:
-                break
+        while not self._control.isProgramRunning() and time.monotonic() < deadline:
             time.sleep(POLL)
-        if self._receiver.getRuntimeState() <= modes.STOPPED:
+        # Only this answer proves that the program which now plays is ours.
+        if not self._control.setWatchdog(WATCHDOG_HZ):
             self.parent.leave(ended="not-started")
-        self._data_at = time.monotonic()
+        self._await_packet()
         threading.Thread(target=self._watch, daemon=True).start()
-        self._require(self._control.setWatchdog(WATCHDOG_HZ))
 
     def _require_no_program(self) -> None:
-        """Judged by a packet that is newer than this call."""
+        self._await_packet()
+        if self._receiver.getRuntimeState() != modes.STOPPED:
+            self.parent.leave(ended="busy")
+
+    def _await_packet(self) -> None:
         before = self._receiver.getTimestamp()
         while self._receiver.getTimestamp() == before:
             time.sleep(POLL)
-        if self._receiver.getRuntimeState() != modes.STOPPED or (
-            hasattr(self, "_control") and self._control.isProgramRunning()
-        ):
-            self.parent.leave(ended="busy")
+        self._data_at = time.monotonic()
 
     def _watch(self) -> NoReturn:
         """End this process once the script no longer plays, even if a command hangs."""
@@ -117,7 +116,7 @@ class Pilot:
             # Counted in polls, so that a stall of this process does not pass for a dead link.
             silent_polls += 1
             if silent_polls > LOST * WATCH_HZ or not self._receiver.isConnected():
-                self.parent.leave(ended="lost")
+                self.parent.leave(ended="lost", age=time.monotonic() - self._data_at)
             time.sleep(1 / WATCH_HZ)
 
     def _cancel(self, safety: int) -> NoReturn:
@@ -138,17 +137,16 @@ class Pilot:
             self._require(self._control.kickWatchdog())
             self._kicked = now
 
-    def _operate(self, command: Callable[[], object]) -> None:
-        """Start a move or stop. Until its number shows, the progress is still the last one's."""
+    def _operate(self, command: Callable[..., object], *values: object) -> None:
+        """Start a move or stop in the background: a blocking one would starve the watchdog."""
         before = self._control.getAsyncOperationProgressEx().operationId()
-        self._require(command() is not False)
+        self._require(command(*values, True) is not False)
+        # Until the new number shows, the progress is still the last operation's.
         while self._control.getAsyncOperationProgressEx().operationId() == before:
             time.sleep(POLL / 2)
-        self._kicked = time.monotonic()  # any command is one
 
     def _brake(self) -> None:
-        # A blocking stop would starve the watchdog.
-        self._operate(lambda: self._control.stopL(DECELERATION, True))
+        self._operate(self._control.stopL, DECELERATION)
 
     def _operating(self) -> bool:
         return bool(self._control.getAsyncOperationProgressEx().isAsyncOperationRunning())

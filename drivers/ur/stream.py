@@ -33,6 +33,14 @@ class Packet:
     payload_kg: float | None
 
 
+def arm_lost(age: float, source: str) -> DeviceFault:
+    return DeviceFault(
+        "arm-lost",
+        f"The last data {source} is {age:.2f} s old, so the arm's state is unknown. Look at the "
+        "arm and the pendant before you go near, then check the network cable.",
+    )
+
+
 class Stream:
     def __init__(self, host: str, *, with_payload: bool) -> None:
         self._host = host
@@ -89,12 +97,8 @@ class Stream:
         )
 
     def lost(self) -> DeviceFault:
-        return DeviceFault(
-            "arm-lost",
-            f"The last data from {self._host} is {time.monotonic() - self._packets[-1].time:.2f} s "
-            f"old{f' ({self._error})' if self._ended else ''}, so the arm's state is unknown. "
-            "Look at the arm and the pendant before you go near, then check the network cable.",
-        )
+        age = time.monotonic() - self._packets[-1].time
+        return arm_lost(age, f"from {self._host}" + (f" ({self._error})" if self._ended else ""))
 
     def _take(self, message: Message | None) -> None:
         with self._arrival:

@@ -6,7 +6,6 @@
 Clients must be in other processes: ur_rtde's constructors hold the GIL until they are answered.
 """
 
-import ipaddress
 import itertools
 import selectors
 import socket
@@ -22,6 +21,7 @@ import numpy as np
 
 from cellcal.errors import BadInput
 from cellcal.sim.servers.live import LiveMachine
+from cellcal.sim.servers.loopback import require_loopback
 from cellcal.sim.servers.ur_exchange import RtdeSession
 from cellcal.sim.servers.ur_ports import DashboardSession, PrimarySession, ScriptSession, Session
 from cellcal.sim.servers.ur_state import ControllerState, Safety
@@ -50,12 +50,7 @@ class UrController:
     """The probe is wired to digital input 0, which is high while it is clear."""
 
     def __init__(self, live: LiveMachine, host: str) -> None:
-        if not _is_loopback(host):
-            raise BadInput(
-                "not-loopback",
-                f"The simulator serves on loopback only, not on {host!r}. "
-                "Give an address such as 127.0.0.2.",
-            )
+        require_loopback(host)
         self.host, self._live = host, live
         live.longest_contact_step = LONGEST_TICK
         with live.now() as (machine, _):
@@ -234,10 +229,3 @@ class UrController:
         self._selector.unregister(client.connection)
         client.connection.close()
         client.session.close()
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.IPv4Address(host).is_loopback
-    except ValueError:
-        return False
