@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -27,7 +28,9 @@ from cellcal.errors import BadInput, CellcalError, DeviceFault
 from cellcal.result import info
 
 LENS_TRAVEL = 0.3  # s, for a new focus and exposure to take effect
-# A frame that had to be waited for was not lying in a queue. One such wait could be chance.
+DEVICE_QUEUE = 4  # frames
+# A stream's queue has no known length, but a frame that had to be waited for was not lying in it.
+# One such wait could be chance.
 WAITS_TO_CATCH_UP = 2
 SHORTEST_WAIT = 0.002
 OLDEST_STAMP = 3600  # s: a stamp beyond this is on some other clock
@@ -37,6 +40,7 @@ OLDEST_STAMP = 3600  # s: a stamp beyond this is on some other clock
 class _Request:
     after: float
     answer: Future[Frame] = field(default_factory=Future)
+    frames: int = 0
     waits: int = 0
 
 
@@ -97,17 +101,21 @@ class OpenCvCamera:
         # this thread is waiting for.
         with self._lock:
             requests = [request for request in self._requests if not request.answer.done()]
-        began, worked = time.monotonic(), time.thread_time()
+        worked, began = _busy_time(), time.monotonic()
         pixels = self._await_frame()
         arrived = time.monotonic()
-        idle = arrived - began - (time.thread_time() - worked)
+        idle = arrived - began - (_busy_time() - worked)
         waited = idle > max(SHORTEST_WAIT, (arrived - began) / 4)
         stamp = self._kernel_stamp(arrived)
         exposed = (stamp or arrived) - self._delay
         image = None
         for request in requests:
+            request.frames += 1
             request.waits += waited
-            dated = stamp or (waited and request.waits >= WAITS_TO_CATCH_UP)
+            if self._backend is STREAM:
+                dated = waited and request.waits >= WAITS_TO_CATCH_UP
+            else:
+                dated = stamp is not None or request.frames > DEVICE_QUEUE
             if dated and exposed > request.after:
                 image = self._image(pixels) if image is None else image
                 if image is not None:
@@ -194,6 +202,15 @@ def _open_capture(device: int | str, backend: Backend, settings: Camera) -> cv2.
             "are in the video group.",
         )
     return capture
+
+
+def _busy_time() -> float:
+    """How long this thread has run or, where Linux tells, stood ready for a processor."""
+    try:
+        ready_ns = int(Path("/proc/thread-self/schedstat").read_bytes().split()[1])
+    except OSError:
+        ready_ns = 0
+    return time.thread_time() + ready_ns / 1e9
 
 
 def _keep_off_stdout() -> None:

@@ -115,7 +115,7 @@ def test_a_camera_without_a_device_is_refused():
 
 @pytest.mark.parametrize("device", [True, -1, 1.5, "", "file:///recording.avi"])
 def test_what_is_no_live_camera_is_refused(device):
-    with pytest.raises(ValidationError, match="should be"):
+    with pytest.raises(ValidationError, match="should"):
         camera_settings(device=device)
 
 

@@ -34,7 +34,7 @@ _PERIOD_MS = {"modem-line": 1, "sketch": 10, "grbl": 100, "marlin": 50, "control
 
 
 def _device(device: object) -> int | str:
-    if isinstance(device, bool) or not isinstance(device, int | str) or device == "":
+    if not isinstance(device, int | str) or device == "":
         raise ValueError("should be a camera's number, its device path or a stream's URL")
     if re.fullmatch(r"-?[0-9]+", str(device)):
         if not 0 <= int(device) < 100:

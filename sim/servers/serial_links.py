@@ -1,7 +1,6 @@
 """The far end of a serial line: a pseudo-terminal, or a socket on loopback."""
 
 import contextlib
-import ipaddress
 import os
 import socket
 import sys
@@ -11,21 +10,20 @@ from typing import Any, Protocol
 from serial.rfc2217 import PortManager
 
 from cellcal.errors import BadInput
+from cellcal.sim.servers.loopback import require_loopback
 
 CHUNK = 4096
 
 
 def listen(host: str) -> socket.socket:
     """On any free port."""
+    require_loopback(host)
     try:
-        if ipaddress.IPv4Address(host).is_loopback:
-            return socket.create_server((host, 0))
-        why = "is not a loopback address"
-    except ValueError:
-        why = "is not an IPv4 address"
+        return socket.create_server((host, 0))
     except OSError as error:
-        why = f"cannot be served on ({error.strerror})"
-    raise BadInput("bad-host", f"{host} {why}. Give a loopback address, such as 127.0.0.1.")
+        raise BadInput(
+            "bad-host", f"{host} cannot be served on: {error.strerror}. Try 127.0.0.1."
+        ) from None
 
 
 class Link(Protocol):
