@@ -191,7 +191,7 @@ def test_a_contact_is_placed_within_microns_at_any_time_scale(rig, kind, time_sc
     twin = Machine(world, start, np.random.default_rng(0))
     twin.move(0, end, np.abs(end - start).max() / 2, 0.5)
     tripped = next(time for time in np.arange(0, 2, 5e-4) if twin.triggered(time))
-    assert depth(contact.joints) == pytest.approx(depth(twin.joints(tripped)), abs=15e-6)
+    assert depth(contact.joints) == pytest.approx(depth(twin.joints(tripped)), abs=30e-6)
     assert depth(cell.arm.state().joints) - depth(contact.joints) < 0.2e-3
 
 

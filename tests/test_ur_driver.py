@@ -113,9 +113,9 @@ def test_a_program_is_never_stopped_or_replaced(served, runtime):
 
 
 @pytest.mark.parametrize("runtime", ["PLAYING", "PAUSED"])
-def test_a_program_that_starts_after_the_last_check_is_left_alone(served, runtime):
+def test_a_program_that_starts_after_the_last_check_is_left_alone(served, arm, runtime):
     served.run_program(paused=runtime == "PAUSED")
-    control = Control(served.host)
+    control = Control(served.host, arm._stream)
     assert not control.wait_for_arm()
     control.end()
     assert isinstance(control.own_fault(), CellBusy)

@@ -140,6 +140,20 @@ def test_a_paused_move_is_cancelled_without_the_runs_help(served, moving_arm):
     assert fault_of(moving_arm).code == "safeguard-stop"
 
 
+@pytest.mark.parametrize("ours", [True, False])
+def test_once_the_child_has_crashed_a_pause_is_cancelled_only_if_ours(served, moving_arm, ours):
+    provocation = "safeguard_pause" if ours else "stop_program"
+    child = moving_arm._control.child.pid
+    served(f"send_signal({child}, {signal.SIGKILL:d}), controller.{provocation}()")
+    if not ours:
+        wait_until(lambda: moving_arm._stream.fresh().runtime_state == 1)
+        served.run_program(paused=True)
+    wait_until(lambda: moving_arm._stream.fresh().runtime_state == 4)
+
+    fault_of(moving_arm)
+    assert served.look("state.runtime.name") == ("STOPPED" if ours else "PAUSED")
+
+
 def test_a_paused_move_that_cannot_be_cancelled_is_warned_of(served, moving_arm):
     served.set_local_mode()
     served.safeguard_pause()

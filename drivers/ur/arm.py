@@ -139,11 +139,10 @@ class UrArm:
                 f"{self._expected.name}. Correct the model or the address.",
             )
         self._active_tcp()
-        self._control = control = Control(self._host)
+        self._control = control = Control(self._host, self._stream)
         try:
             if not control.wait_for_arm():
                 self._fail(control)
-            self._stream.after(time.monotonic())
         except BaseException:
             self.release()
             raise

@@ -1,5 +1,6 @@
 """Control of the arm, from taking it to giving it up, through the child that has it."""
 
+import math
 import threading
 import time
 
@@ -7,9 +8,11 @@ from cellcal.arrays import Array
 from cellcal.drivers.ur import modes
 from cellcal.drivers.ur.child import CONNECT_WITHIN, Child, Message
 from cellcal.drivers.ur.control_child import HUNG, KICK_PERIOD, UNWATCHED
-from cellcal.drivers.ur.stream import arm_lost
+from cellcal.drivers.ur.ports import stop_program
+from cellcal.drivers.ur.stream import Stream, arm_lost
 from cellcal.errors import CellBusy, CellcalError, DeviceFault
 
+_CRASHED = {"ended": "failed", "detail": "it crashed or hung"}
 _ENDINGS = {
     "not-started": (
         "script-not-started",
@@ -46,7 +49,9 @@ def busy(what: str = "A program is running or paused on the controller") -> Cell
 
 
 class Control:
-    def __init__(self, host: str) -> None:
+    def __init__(self, host: str, stream: Stream) -> None:
+        self._host, self._stream = host, stream
+        self._ours_since = -math.inf
         self._settled = threading.Event()  # it has the arm, or never will
         self._ending: Message | None = None
         self._ordered, self._reminded = 0, 0.0
@@ -64,7 +69,10 @@ class Control:
         return moment if number == self._ordered else None
 
     def wait_for_arm(self) -> bool:
-        return self._settled.wait(CONNECT_WITHIN + 1) and not self.ended
+        if not self._settled.wait(CONNECT_WITHIN + 1) or self.ended:
+            return False
+        self._ours_since = self._stream.after(time.monotonic()).time
+        return True
 
     def move(self, joints: Array, speed: float, acceleration: float) -> None:
         self._order(move=[joints.tolist(), float(speed), float(acceleration)])
@@ -81,6 +89,11 @@ class Control:
     def end(self) -> None:
         """Brake, end the script and wait for the child."""
         self.child.end(patience=HUNG)
+        # The child cancels a paused script, unless it has crashed or hung.
+        crashed = self._ending is _CRASHED
+        if crashed and self._stream.is_paused(self._ours_since) and not stop_program(self._host):
+            self._ending = {"ended": "still-paused"}
+        self._ours_since = -math.inf
 
     def own_fault(self) -> CellcalError | None:
         """After `end`: the cause, where the child knows better than the controller's modes."""
@@ -112,7 +125,7 @@ class Control:
 
     def _take(self, message: Message | None) -> None:
         if message is None:
-            self._ending = self._ending or {"ended": "failed", "detail": "it crashed or hung"}
+            self._ending = self._ending or _CRASHED
         elif "done" in message:
             self._done = message["done"], time.monotonic()
         elif "ended" in message and (not self._ending or message["ended"] == "still-paused"):

@@ -14,8 +14,7 @@ from typing import Any, NoReturn
 
 from cellcal.drivers.ur import modes
 from cellcal.drivers.ur.child import CONNECT_WITHIN, Message, Parent
-from cellcal.drivers.ur.ports import TIME_LIMIT, ask_dashboard
-from cellcal.errors import DeviceFault
+from cellcal.drivers.ur.ports import TIME_LIMIT, stop_program
 
 WATCHDOG_HZ = 5.0
 KICK_PERIOD = 0.02
@@ -122,10 +121,7 @@ class Pilot:
     def _cancel(self, safety: int) -> NoReturn:
         """A paused script hears no command, and would resume its move. It has played without a
         break since our upload, so it is ours to stop."""
-        try:
-            cancelled = ask_dashboard(self._host, "stop") == "Stopped"
-        except DeviceFault:
-            cancelled = False
+        cancelled = stop_program(self._host)
         self.parent.leave(ended="paused" if cancelled else "still-paused", safety_mode=safety)
 
     def _keep_alive(self) -> None:

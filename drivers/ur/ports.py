@@ -102,6 +102,14 @@ def ask_dashboard(host: str, request: str) -> str:
         return dashboard.line()
 
 
+def stop_program(host: str) -> bool:
+    """Whether the program was stopped. Nothing else reaches one that is paused."""
+    try:
+        return ask_dashboard(host, "stop") == "Stopped"
+    except DeviceFault:
+        return False
+
+
 def read_primary(host: str) -> PrimaryReport:
     """The kinematics come only once, on a new connection."""
     parts: dict[int, bytes] = {}

@@ -1,5 +1,6 @@
 """The controller's last few seconds of packets, on the host's clock."""
 
+import math
 import threading
 import time
 from collections import deque
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cellcal.arrays import Array
+from cellcal.drivers.ur import modes
 from cellcal.drivers.ur.child import CONNECT_WITHIN, Child, Message
 from cellcal.drivers.ur.stream_child import GETTERS
 from cellcal.errors import DeviceFault
@@ -46,6 +48,7 @@ class Stream:
         self._host = host
         self._packets: deque[Packet] = deque(maxlen=HISTORY)
         self._offsets: deque[float] = deque(maxlen=OFFSET_WINDOW)
+        self._stopped_at = -math.inf
         self._arrival = threading.Condition()
         self._ended, self._error = False, "the process that reads it has ended"
         variables = [name for name in GETTERS if with_payload or name != "payload"]
@@ -96,6 +99,12 @@ class Stream:
             "other programs that load this computer, and run the command again.",
         )
 
+    def is_paused(self, running_since: float) -> bool:
+        """Whether the very program that ran then is paused, as far as is known."""
+        with self._arrival:
+            paused = self._packets[-1].runtime_state > modes.PLAYING
+            return paused and self._stopped_at < running_since
+
     def lost(self) -> DeviceFault:
         age = time.monotonic() - self._packets[-1].time
         return arm_lost(age, f"from {self._host}" + (f" ({self._error})" if self._ended else ""))
@@ -107,7 +116,9 @@ class Stream:
             elif "error" in message:
                 self._error = message["error"]
             else:
-                self._packets.append(self._packet(message))
+                self._packets.append(packet := self._packet(message))
+                if packet.runtime_state <= modes.STOPPED:
+                    self._stopped_at = packet.time
             self._arrival.notify_all()
 
     def _packet(self, message: Message) -> Packet:
