@@ -7,8 +7,9 @@ import numpy as np
 from cellcal import geometry as g
 from cellcal.arrays import Array
 from cellcal.errors import DeviceFault
+from cellcal.plan.aiming import reach_one
 from cellcal.plan.fixtures import Target, reference_target
-from cellcal.plan.probing import NARROW, WIDE, Visit
+from cellcal.plan.probing import NARROW, WIDE, Visit, over_reference
 from cellcal.plan.stations import FIRST_DOUBT
 from cellcal.plan.survey import REFERENCE_DOUBT
 from cellcal.procedures.engine import Engine
@@ -62,21 +63,35 @@ class Toucher:
 
 
 def touch_reference(
-    engine: Engine, stage: Stage, name: str, centre: Array, doubt: float, spread: float = WIDE
+    engine: Engine,
+    stage: Stage,
+    name: str,
+    centre: Array,
+    doubt: float,
+    spread: float = WIDE,
+    touches: int | None = None,
 ) -> Toucher:
     """The reference ball must be there, so the first touch that finds nothing is a fault."""
     toucher = Toucher(engine, stage, name, reference_target(engine.config, centre, doubt))
-    for normal in toucher.visit.normals(spread):
+    for normal in toucher.visit.normals(spread)[:touches]:
         if not toucher.touch(normal):
             raise DeviceFault(
                 "no-contact",
                 f"The probe made no contact, though it went {toucher.visit.press / g.MM:.1f} mm "
-                "past where the reference ball should be. Deflect the stylus by hand to check "
-                "the probe. If it works, teach `reference` again, with the tip 5 mm above the "
-                "top of the ball.",
+                "past where the reference ball should be. Deflect the stylus by hand to check the "
+                "probe. If it works, teach `reference` again, with the tip 5 mm above the ball.",
             )
     toucher.leave()
     return toucher
+
+
+def check_probe(engine: Engine, name: str) -> None:
+    """From `park` and back: see the probe trip, once, on top of the reference ball."""
+    scene, taught = engine.gate.scene, engine.run.taught
+    upright = over_reference(scene, scene.chain.flange(taught.reference)[:3, :3])
+    engine.go_to(reach_one(scene, upright, taught.reference))
+    touch_reference(engine, "probe-check", name, scene.ball, REFERENCE_DOUBT, touches=1)
+    engine.go_to(taught.park)
 
 
 def search_reference(engine: Engine, stage: Stage, name: str) -> Array:

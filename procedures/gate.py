@@ -11,7 +11,7 @@ from cellcal.plan.scene import Move, Scene
 POLL = 0.01
 # A slider on the pendant may slow the arm to a small share of the speed asked for.
 PATIENCE = 50
-ARRIVED = 1e-3  # rad
+ARRIVED = 5e-3  # rad; the arm may still be ringing
 STILL = 1e-4  # rad, over STILL_FOR
 STILL_FOR = 0.15
 SETTLE_WITHIN = 5.0
@@ -49,6 +49,7 @@ class Gate:
 
     def withdraw(self, route: Array) -> None:
         """Back away from a fixture. The probe may be deflected at first, but not after one step."""
+        self._probe.read()  # forget a knock that is over
         for step, waypoint in enumerate(route):
             move = self.scene.withdrawal(self.joints, waypoint)
             if step == 0 and self._probe.read().triggered:

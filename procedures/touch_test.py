@@ -4,12 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from cellcal.plan.aiming import reach_one
 from cellcal.plan.fixtures import tile_target
-from cellcal.plan.probing import over_reference
 from cellcal.plan.routes import Tour
 from cellcal.plan.stations import TILE_DOUBT
-from cellcal.procedures.ball import search_reference, touch_tile
+from cellcal.procedures.ball import check_probe, touch_tile
 from cellcal.procedures.engine import Engine
 from cellcal.procedures.evaluate import is_settled, judge_run, sight_station
 from cellcal.result import Finding, Result
@@ -34,14 +32,6 @@ def touch_test(engine: Engine, stations: Mapping[str, Tour], fitted: Result) -> 
         )
         gate.travel(stations[name].home_rad)
         if not found:
-            _check_probe(engine, name)
+            # That is a failed test if the probe is alive, and a device fault if it is not.
+            check_probe(engine, name)
     return judge_run(engine.run, fitted)
-
-
-def _check_probe(engine: Engine, station: str) -> None:
-    """No contact is a failed test if the probe is alive, and a device fault if it is not."""
-    scene, taught = engine.gate.scene, engine.run.taught
-    upright = over_reference(scene, scene.chain.flange(taught.reference)[:3, :3])
-    engine.go_to(reach_one(scene, upright, taught.reference, "checking the probe"))
-    search_reference(engine, "probe-check", station)
-    engine.go_to(taught.park)

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from cellcal import geometry as g
 from cellcal.errors import BadInput
 from cellcal.plan.stations import plan_stations
+from cellcal.procedures.ball import check_probe
 from cellcal.procedures.engine import Engine
 from cellcal.procedures.evaluate import UNDER_TEST
 from cellcal.procedures.touch_test import touch_test
@@ -49,6 +50,8 @@ def verify(engine: Engine, calibrated: Run) -> Result:
     run.store_plan(plan)
     replanned = f" They are planned anew, since {', '.join(changed)} changed." if changed else ""
     engine.set_off(
-        f"Touch test, at up to {run.config.robot.speed / g.MM:.0f} mm/s: five stations.{replanned}"
+        f"Touch test, at up to {run.config.robot.speed / g.MM:.0f} mm/s: the reference ball once, "
+        f"then five stations.{replanned}"
     )
+    check_probe(engine, "start")
     return touch_test(engine, plan.stations, fitted)

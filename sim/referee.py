@@ -16,7 +16,7 @@ PLATE_EDGE = 0.006  # beyond the pattern
 PLATE_THICKNESS = 0.012
 _ARM_PARTS = ("base", "upper arm", "forearm", "wrist 1", "wrist 2", "wrist 3")
 # For each of them, the first part that it can hit without being its neighbour.
-_FIRST_STRANGER = (2, 3, 5, 6, 6)
+_FIRST_STRANGER = (2, 3, 6, 6, 6)
 
 
 @dataclass(frozen=True)

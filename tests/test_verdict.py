@@ -9,6 +9,7 @@ from cellcal import geometry as g
 from cellcal.cli.demo import truth_about
 from cellcal.config.settings import STATIONS
 from cellcal.result import Result, StationResult
+from cellcal.sim.devices import SimProbe
 from cellcal.sim.folder import read_world, store_world
 from cellcal.solve.touch_test import judge_station, judge_test
 from tests.support import cellcal, change_world, codes, errors
@@ -137,3 +138,15 @@ def test_tiles_of_doubtful_size_cannot_prove_the_tolerance_and_are_named(calibra
     result = verify(calibrated.with_settings({"test.tile.scale_sigma_percent": 0.13}))
     assert (result["verdict"], result["exit_code"]) == ("unproven", 3)
     assert "largest uncertainty is tile scale" in result["said"]
+
+
+def test_a_probe_that_dies_at_a_station_is_a_device_fault_too(calibrated, monkeypatch):
+    read, trips = SimProbe.read, set()
+
+    def dying(probe):
+        state = read(probe)
+        trips.update([state.since] if state.triggered else [])
+        return state if len(trips) <= 3 else replace(state, triggered=False, since=0)
+
+    monkeypatch.setattr(SimProbe, "read", dying)
+    assert codes(verify(calibrated)) == ["no-contact"]

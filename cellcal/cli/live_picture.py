@@ -12,10 +12,11 @@ from cellcal.arrays import Image
 from cellcal.procedures.look import Look
 
 _PAGE = b"""<!doctype html><title>cellcal teach</title><link rel="icon" href="data:,">
-<body style="margin:0;background:#222"><img alt="The camera" style="max-width:100%">
+<body style="margin:0;background:#222">
+<img alt="The camera" src="frame.jpg" style="max-width:100%">
 <script>const picture = document.images[0];
 const next = () => setTimeout(() => picture.src = "frame.jpg?" + Date.now(), 150);
-picture.onload = picture.onerror = next; next();</script>"""
+picture.onload = picture.onerror = next;</script>"""
 
 
 class LivePicture:

@@ -1,5 +1,8 @@
 """Orientations and viewpoints, and the joints that give them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
 from cellcal import geometry as g
@@ -48,12 +51,18 @@ def reach(scene: Scene, base_T_flange: Array, near: Array) -> tuple[Array, Mask]
     return joints, reached & scene.allows(joints)
 
 
-def reach_one(scene: Scene, base_T_flange: Array, near: Array, what: str) -> Array:
-    """The joints for one pose, or PathBlocked with the reason."""
-    joints, reached = inverse(scene.chain, base_T_flange[None], near)
+@contextmanager
+def posing(what: str) -> Iterator[None]:
+    """Say what a blocked pose was for."""
     try:
-        if not reached[0]:
-            raise PathBlocked("It is out of reach. Move it nearer the middle of the arm's range.")
-        return scene.travel(joints[0], joints[0]).end
+        yield
     except PathBlocked as blocked:
         raise PathBlocked(f"No pose was found for {what}. {blocked.message}") from None
+
+
+def reach_one(scene: Scene, base_T_flange: Array, near: Array) -> Array:
+    """The joints for one pose, or PathBlocked with the reason."""
+    joints, reached = inverse(scene.chain, base_T_flange[None], near)
+    if not reached[0]:
+        raise PathBlocked("It is out of reach. Move it nearer the middle of the arm's range.")
+    return scene.travel(joints[0], joints[0]).end

@@ -16,7 +16,7 @@ FLANGE = 6
 TIP, SHANK, BODY, CAMERA = "the stylus tip", "the stylus shank", "the tool's body", "the camera"
 
 # For each link, the first frame whose parts can hit it. Nearer ones overlap it by design.
-CAN_HIT_FROM = (2, 3, 5, FLANGE, FLANGE)
+CAN_HIT_FROM = (2, 3, FLANGE, FLANGE, FLANGE)
 
 
 def link_capsules(model: ArmModel) -> list[Solid]:

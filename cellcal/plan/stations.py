@@ -9,7 +9,15 @@ from cellcal.arrays import Array
 from cellcal.config.settings import Config
 from cellcal.errors import PathBlocked
 from cellcal.kinematics.inverse import inverse
-from cellcal.plan.aiming import leaning, looking_at, random_leans, reach, reach_one, view_turned_to
+from cellcal.plan.aiming import (
+    leaning,
+    looking_at,
+    posing,
+    random_leans,
+    reach,
+    reach_one,
+    view_turned_to,
+)
 from cellcal.plan.fixtures import TILE_PLACE_DOUBT, Target, tile_name, tile_target
 from cellcal.plan.probing import Visit, hover_poses
 from cellcal.plan.routes import Tour, tour
@@ -49,8 +57,10 @@ def plan_stations(scene: Scene, survey: Survey) -> dict[str, Tour]:
     for (name, place), (view_roll, touch_roll, azimuth, side) in zip(
         places.items(), _STYLES, strict=True
     ):
-        view = _view(scene, survey, name, place, view_roll, azimuth, np.array(side))
-        hover = _hover(scene, name, place, touch_roll, azimuth + _TOUCH_AZIMUTH)
+        with posing(f"viewing {tile_name(name)}"):
+            view = _view(scene, survey, place, view_roll, azimuth, np.array(side))
+        with posing(f"touching {tile_name(name)}"):
+            hover = _hover(scene, name, place, touch_roll, azimuth + _TOUCH_AZIMUTH)
         tours[name] = tour(scene, ["view", "hover"], [view, hover])
     return tours
 
@@ -63,7 +73,7 @@ def _choices(scene: Scene, rotation: Array, roll: float, azimuth: float) -> Arra
 
 
 def _view(
-    scene: Scene, survey: Survey, name: str, place: Array, roll: float, azimuth: float, side: Array
+    scene: Scene, survey: Survey, place: Array, roll: float, azimuth: float, side: Array
 ) -> Array:
     test, lens, near = scene.config.test, survey.lens, view_turned_to(scene, place)
     rotations = _choices(
@@ -78,7 +88,7 @@ def _view(
     joints, allowed = reach(scene, poses, near)
     if allowed.any():
         return np.asarray(joints[allowed][0])
-    return reach_one(scene, poses[0], near, f"viewing {tile_name(name)}")
+    return reach_one(scene, poses[0], near)
 
 
 def typed_target(config: Config, station: str) -> Target:
@@ -97,7 +107,7 @@ def _hover(scene: Scene, name: str, place: Array, roll: float, azimuth: float) -
     reasons = []
     for pose in hover_poses(scene, rotations, target.centre, top):
         try:
-            hover = reach_one(scene, pose, near, f"touching {tile_name(name)}")
+            hover = reach_one(scene, pose, near)
             Visit(scene, hover, target).moves()
             for shift in shifts:
                 Visit(scene, hover, target.at(target.centre + shift)).check_touches()

@@ -10,7 +10,7 @@ from cellcal.arrays import Array, Pose, Vector
 from cellcal.config.settings import Config, Taught
 from cellcal.errors import BadInput
 from cellcal.kinematics.chain import Chain
-from cellcal.plan.aiming import leaning, reach_one
+from cellcal.plan.aiming import leaning, posing, reach_one
 from cellcal.plan.probing import over_reference
 from cellcal.plan.routes import route
 from cellcal.plan.scene import Scene
@@ -78,7 +78,10 @@ def typed_scene(
 
 def scout_poses(scene: Scene) -> tuple[list[Array], list[Array]]:
     """The views and the hovers over the ball. What is known to be blocked is refused now."""
-    views, hovers = _views(scene), _hovers(scene)
+    with posing("the scout around the taught `view`"):
+        views = _views(scene)
+    with posing("the scout over the reference ball"):
+        hovers = _hovers(scene)
     for ends in pairwise([scene.taught.park, *views, *hovers, scene.taught.park]):
         route(scene, *ends)
     return views, hovers
@@ -91,7 +94,7 @@ def _views(scene: Scene) -> list[Array]:
     shifts = g.pose(position=SCOUT_SHIFT * np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, -1]]))
     turns = g.holding(middle, g.turn(SCOUT_TURN * np.vstack([np.eye(3), -np.eye(3)])), middle)
     poses = scene.chain.flange(view) @ np.concatenate([shifts, turns])
-    return [reach_one(scene, pose, view, "the scout around the taught `view`") for pose in poses]
+    return [reach_one(scene, pose, view) for pose in poses]
 
 
 def scout_tilt(config: Config) -> float:
@@ -105,6 +108,5 @@ def _hovers(scene: Scene) -> list[Array]:
     tilts = np.array([0, 1, 1, 1]) * scout_tilt(scene.config)
     rotations = leaning(taught, taught[:, 2], tilts, np.arange(4) * 2 * np.pi / 3, np.zeros(4))
     return [
-        reach_one(scene, pose, scene.taught.reference, "the scout over the reference ball")
-        for pose in over_reference(scene, rotations)
+        reach_one(scene, pose, scene.taught.reference) for pose in over_reference(scene, rotations)
     ]

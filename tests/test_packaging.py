@@ -1,0 +1,37 @@
+"""What is installed. The list of packages in pyproject.toml is kept by hand."""
+
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+MAPPED = ("drivers", "procedures", "sim")
+
+
+def test_a_wheel_holds_every_module_and_template(tmp_path):
+    for name in ("cellcal", *MAPPED):
+        shutil.copytree(
+            ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("__pycache__", *MAPPED)
+        )
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, tmp_path)
+    source = {
+        path.relative_to(tmp_path).as_posix() for path in tmp_path.glob("*/**/*") if path.is_file()
+    }
+    build = "from setuptools.build_meta import build_wheel; build_wheel('dist')"
+    subprocess.run([sys.executable, "-c", build], cwd=tmp_path, check=True, capture_output=True)
+
+    with zipfile.ZipFile(next(tmp_path.glob("dist/*.whl"))) as wheel:
+        packed = {name for name in wheel.namelist() if ".dist-info" not in name}
+    assert packed == {name if name.startswith("cellcal/") else f"cellcal/{name}" for name in source}
+
+
+def test_help_loads_no_heavy_library():
+    script = "import sys; from cellcal.cli.main import run; run(['--help']); print(*sys.modules)"
+    said = subprocess.run(
+        [sys.executable, "-c", script], check=True, capture_output=True, text=True
+    )
+    assert "calibrate" in said.stdout
+    assert not {"numpy", "cv2", "pydantic"} & set(said.stdout.split())
