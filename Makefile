@@ -19,6 +19,9 @@ lint: setup
 benchmarks: setup
 	$(BIN)/python -m benchmarks.real_data
 	$(BIN)/python -m benchmarks.demo_seeds
+	$(BIN)/python -m benchmarks.random_cells
+	$(BIN)/python -m benchmarks.served
+	$(BIN)/python -m benchmarks.kills
 	$(BIN)/python -m benchmarks.install
 
 setup: .venv/installed $(LINKS)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from cellcal.arrays import Array, Image
-from cellcal.kinematics.identity import ArmIdentity as ArmIdentity
+from cellcal.kinematics.identity import ArmIdentity
 from cellcal.result import Finding
 
 
@@ -41,7 +41,10 @@ class Arm(Protocol):
         """Start a straight move in joint space, paced by the joint that turns most, and return."""
 
     def moving(self) -> bool:
-        """Whether a move or stop is still under way. Raises if anything else stopped the arm."""
+        """Whether a move or stop is still under way. Raises if anything else stopped the arm.
+
+        It is also the caller's sign of life: after 0.3 s without it, a driver may stop the arm.
+        """
 
     def stop(self) -> None:
         """Start braking, at `settings.BRAKING` or harder. Safe at any time, and never raises."""
@@ -72,8 +75,12 @@ class ProbeState:
 
 
 class Probe(Protocol):
+    @property
+    def notes(self) -> Sequence[Finding]:
+        """What the wiring cannot vouch for."""
+
     def read(self) -> ProbeState:
-        """The present state, without waiting. Raises if it is unknown or stale."""
+        """The present state, or once a trip that is over already. Raises if unknown or stale."""
 
 
 class Operator(Protocol):

@@ -107,6 +107,7 @@ class Examination:
             )
 
     def check_probe(self, probe: Probe) -> Iterator[Finding]:
+        yield from probe.notes
         if probe.read().triggered:
             raise DeviceFault(
                 "probe-stuck",

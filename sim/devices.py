@@ -6,8 +6,9 @@ from contextlib import suppress
 import numpy as np
 
 from cellcal.arrays import Array
-from cellcal.drivers.protocols import ArmIdentity, ArmState, Devices, Frame, Operator, ProbeState
+from cellcal.drivers.protocols import ArmState, Devices, Frame, Operator, ProbeState
 from cellcal.errors import BadInput, DeviceFault
+from cellcal.kinematics.identity import ArmIdentity
 from cellcal.sim.machine import Machine
 from cellcal.sim.physics import controller_links
 from cellcal.sim.render import Renderer
@@ -75,6 +76,8 @@ class SimArm:
 
 
 class SimProbe:
+    notes = ()
+
     def __init__(self, machine: Machine, clock: VirtualClock) -> None:
         self._machine, self._clock = machine, clock
         self._read_at = clock.now()

@@ -70,7 +70,9 @@ class Wiring:
         if self._simulated:
             return self._simulated.probe
         if settings.wiring == "controller-input" and settings.input is not None:
-            return self._ur.input_probe(settings.input, settings.triggered_when == "high")
+            return self._ur.input_probe(
+                settings.input, settings.triggered_when == "high", settings.silence_limit
+            )
         return self._stack.enter_context(open_probe(settings))
 
     def devices(self, *, to_move: bool) -> Devices:

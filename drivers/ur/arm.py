@@ -15,13 +15,14 @@ import numpy as np
 
 from cellcal import geometry as g
 from cellcal.arrays import Array
-from cellcal.drivers.protocols import ArmIdentity, ArmState, Probe
+from cellcal.drivers.protocols import ArmState, Probe
 from cellcal.drivers.ur import modes, ports
 from cellcal.drivers.ur.control import Control, busy
 from cellcal.drivers.ur.factory import recognise
 from cellcal.drivers.ur.input_probe import InputProbe
 from cellcal.drivers.ur.stream import Packet, Stream
 from cellcal.errors import BadInput, CellcalError, DeviceFault
+from cellcal.kinematics.identity import ArmIdentity
 from cellcal.kinematics.models import JOINT_ACCELERATION, JOINT_SPEED, arm_model
 
 ARRIVED, AT_REST = 4e-4, 0.02  # rad, and rad/s
@@ -67,8 +68,9 @@ class UrArm:
         links = self._chain.links.copy()
         return ArmIdentity(self._model.name, self._serial(), links, payload_kg, self._active_tcp())
 
-    def input_probe(self, bit: int, triggered_when_high: bool) -> Probe:
-        return InputProbe(self._stream, bit, triggered_when_high)
+    def input_probe(self, bit: int, triggered_when_high: bool, stale: float = 0.15) -> Probe:
+        """Data older than `stale` is a fault."""
+        return InputProbe(self._stream, bit, triggered_when_high, stale)
 
     def require_free(self) -> None:
         if self._control:

@@ -1,8 +1,9 @@
 """A whole simulated cell on loopback, with a cell.toml that names the real drivers."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +33,8 @@ def serve_cell(folder: Path, host: str, seed: int, time_scale: float) -> Iterato
     require_loopback(host)
     cell = Cell(folder) if is_simulated(folder) else create_demo_cell(folder, seed)
     world, resting = read_world(cell), use_arm(cell)
+    # Like a real controller, it lets any client go as fast as the arm can.
+    world = replace(world, arm=replace(world.arm, speed_limit=math.inf))
     machine = Machine(world, resting.joints, np.random.default_rng([world.seed, resting.uses]))
     live = LiveMachine(machine, time_scale)
     with (
