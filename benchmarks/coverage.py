@@ -1,0 +1,120 @@
+"""How often the truth lies within 1.96 stated sigmas, which should be 95% of the time.
+
+Each trial is a new world, with the demo's imperfect lens, print and probe. Corners of 25
+hand-style views are projected with 0.1 px of noise. The wrist camera and the TCP come from one
+fit, with 35 ball contacts. Each cell of the table pools three axes, and gives in brackets the RMS
+length of the error, in mm or degrees. The truth includes the link errors that move with the part.
+
+Without joint angles the arm's errors cannot be fitted, so that row has no target: its results
+must only say so. A refusal counts as a miss on every axis.
+
+Arguments: trials, first seed.
+"""
+
+import sys
+from collections import defaultdict
+
+import numpy as np
+
+from benchmarks import synthetic
+from benchmarks.demo_survey import surveyed_demo
+from cellcal.errors import Refusal
+from cellcal.plan.stations import working_region
+from cellcal.solve.cell import solve_cell
+from cellcal.solve.handeye import HandEye
+from cellcal.solve.readings.arm import ArmPoses
+from cellcal.solve.recording import solve_recording
+
+TARGET = (92, 99)
+ARMS = {"Perfect": (0.0, False), "0.1 mm links, sag": (0.1 * synthetic.MM, True)}
+QUANTITIES = ("TCP", "Wrist camera", "Its turn", "Fixed camera", "Its turn")
+NO_JOINTS = "no joint angles"
+
+
+class Trial:
+    def __init__(self, arm, seed):
+        self.world = world = synthetic.make_world(seed, *ARMS[arm])
+        random = np.random.default_rng([seed, 3])
+        self.recordings = [synthetic.record_views(world, m, random) for m in synthetic.MOUNTS]
+        self.pixels = [recording.projected(random) for recording in self.recordings]
+        self.contacts = synthetic.record_contacts(world, random)
+        self.rough = np.array([world.probe.tip, world.reference.centre])
+        self.rough += random.normal(0, synthetic.MM, (2, 3))
+
+    def solve(self, region, with_joints):
+        """The results for the wrist camera with the TCP, and for the fixed camera."""
+
+        def told(arm):
+            return arm if with_joints else ArmPoses(arm.base_T_flange)
+
+        config = synthetic.demo_config()
+        wrist, fixed = (
+            HandEye.from_pixels(
+                told(made.arm), made.mount, config.board.spec, self.world.camera.size, pixels
+            )
+            for made, pixels in zip(self.recordings, self.pixels, strict=True)
+        )
+        cell = solve_cell(config, wrist, told(self.contacts), *self.rough, region)
+        return cell, solve_recording(fixed)
+
+    def compare(self, wrist, fixed):
+        """Errors and sigmas [2, quantities, 3]."""
+        errors = [wrist.tcp.xyz_mm - synthetic.true_tip(self.world) / synthetic.MM]
+        sigmas = [wrist.tcp.sigma_mm]
+        cameras = wrist.flange_T_camera, fixed.base_T_camera
+        for camera, recording in zip(cameras, self.recordings, strict=True):
+            errors += np.split(synthetic.pose_error(camera.matrix_m, recording.camera), 2)
+            sigmas += [camera.sigma_mm, camera.sigma_deg]
+        return np.array([errors, sigmas])
+
+
+def measure(arm, seeds, region):
+    """Each row's comparisons, and how many results kept quiet about having no joints."""
+    rows, silent = defaultdict(list), 0
+    refused = np.full((2, len(QUANTITIES), 3), np.nan)
+    for seed in seeds:
+        trial = Trial(arm, seed)
+        try:
+            results = trial.solve(region, with_joints=True)
+            rows["corrected_arm"].append(trial.compare(*(one.corrected_arm for one in results)))
+            rows["exported"].append(trial.compare(*results))
+        except Refusal as refusal:
+            print(f"Seed {seed} was refused: {refusal.code}", file=sys.stderr)
+            rows["corrected_arm"].append(refused)
+            rows["exported"].append(refused)
+        if not any(ARMS[arm]):
+            continue
+        try:
+            results = trial.solve(region, with_joints=False)
+            rows[NO_JOINTS].append(trial.compare(*results))
+            silent += sum(all(f.code != "no-joints" for f in one.findings) for one in results)
+        except Refusal as refusal:
+            print(f"Seed {seed} was refused without joints: {refusal.code}", file=sys.stderr)
+            rows[NO_JOINTS].append(refused)
+    return rows, silent
+
+
+def print_row(arm, numbers, comparisons):
+    errors, sigmas = np.swapaxes(comparisons, 0, 1)
+    covered = 100 * np.mean(np.abs(errors) <= 1.96 * sigmas, axis=(0, 2))
+    lengths = np.sqrt(np.nanmean(np.sum(errors**2, axis=2), axis=0))
+    cells = (f"{share:.1f} ({length:.3f})" for share, length in zip(covered, lengths, strict=True))
+    print(f"| {arm} | {numbers} | {' | '.join(cells)} |", flush=True)
+    return numbers == NO_JOINTS or bool(np.all((covered >= TARGET[0]) & (covered <= TARGET[1])))
+
+
+def main(trials=200, seed=0):
+    region = working_region(*surveyed_demo())
+    print(f"| Arm | Numbers | {' | '.join(QUANTITIES)} |")
+    print("|---" * (2 + len(QUANTITIES)) + "|")
+    met, silent = [], 0
+    for arm in ARMS:
+        rows, unflagged = measure(arm, range(seed, seed + trials), region)
+        met += [print_row(arm, numbers, comparisons) for numbers, comparisons in rows.items()]
+        silent += unflagged
+    print(f"\nTarget: {TARGET[0]} to {TARGET[1]}%. Results that lack `no-joints`: {silent}.")
+    return 0 if all(met) and not silent else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))
