@@ -43,10 +43,10 @@ def trial(folder, seconds, served):
         run = Cell(folder).unfinished_run()
         if not (killed and run):
             return lived, None
+        stage = run.samples[-1].stage if run.samples else "start"
         time.sleep(served)  # for the controller to end the script
         result = command("calibrate", "--cell", folder, "--yes", "--resume")
     open_every_record(folder)
-    stage = run.samples[-1].stage if run.samples else "start"
     truth = truth_about(Cell(folder), Result.model_validate(result))
     miss = f"true miss {truth.worst_miss_mm:.3f} mm" if truth else ""
     print(

@@ -91,7 +91,13 @@ def survey_of(world, random):
     lens = Lens(np.concatenate([camera.focal, camera.centre]), np.zeros(5), camera.size)
     poses = off(camera.flange_T_camera, 1e-3, 2e-3), off(world.board.base_T_plate, 1e-3, 2e-3)
     return Survey(
-        world.probe.tip + error, world.reference.centre, 1.5 * g.MM, *poses, lens.to_intrinsics()
+        world.probe.tip + error,
+        world.reference.centre,
+        1.5 * g.MM,
+        *poses,
+        lens.to_intrinsics(),
+        0.05,
+        0.05,
     )
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import GetPydanticSchema
+from pydantic import AfterValidator, Field, GetPydanticSchema
 from pydantic_core import core_schema
 
 Array = NDArray[np.floating[Any]]
@@ -36,7 +36,17 @@ def shaped(*shape: int) -> GetPydanticSchema:
     )
 
 
+def _rigid(poses: Array) -> Array:
+    rotations = poses[..., :3, :3]
+    is_rotation = np.allclose(rotations @ rotations.mT, np.eye(3), atol=1e-4)
+    if not (is_rotation and (np.linalg.det(poses) > 0.5).all() and np.abs(poses).max() < 1e4):
+        raise ValueError("should be a rigid transform in metres")
+    return poses
+
+
 Vector = Annotated[Array, shaped(3)]
 Joints = Annotated[Array, shaped(6)]
 JointList = Annotated[Array, shaped(-1, 6)]
-Pose = Annotated[Array, shaped(4, 4)]
+Pose = Annotated[Array, shaped(4, 4), AfterValidator(_rigid)]
+Links = Annotated[Array, shaped(7, 4, 4), AfterValidator(_rigid)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]

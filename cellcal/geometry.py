@@ -129,3 +129,8 @@ def turn_by_vector(vector: Array) -> Array:
     cross = skew(vector)
     first, second = (1 - np.cos(angle)) / angle**2, (angle - np.sin(angle)) / angle**3
     return np.asarray(np.eye(3) - first * cross + second * cross @ cross)
+
+
+def step_by_twist(twist: Array) -> Array:
+    """The twist at the end of a `step`, for a change of the twist that it took."""
+    return diagonal_blocks(turn(-twist[..., 3:]), turn_by_vector(twist[..., 3:]))

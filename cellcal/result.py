@@ -6,7 +6,7 @@ People read it, so its numbers are millimetres and degrees unless the key says o
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
 from cellcal.arrays import Array, Pose, Vector, shaped
 from cellcal.errors import CellcalError, Verdict
@@ -58,13 +58,60 @@ class Point(Part):
 class Intrinsics(Part):
     matrix: Annotated[Array, shaped(3, 3)]
     distortion: Annotated[Array, shaped(5)]
-    size: tuple[int, int]
+    size: tuple[PositiveInt, PositiveInt]
+
+    @model_validator(mode="after")
+    def _has_focal_lengths(self) -> Self:
+        if not (self.matrix.diagonal() > 0).all():
+            raise ValueError("should have focal lengths above zero")
+        return self
 
 
 class Observability(Part):
     rank: int
     parameters: int
     condition: float
+    amplification: (
+        float  # one over the least singular value: the loosest direction's sigma, in units
+    )
+
+
+class Parameter(Part):
+    """One block of the model. Values and sigmas are in `unit`."""
+
+    name: str
+    status: Literal["free", "fixed", "absent"]
+    unit: str = ""
+    value: list[float] | None = None
+    sigma: list[float] | None = None
+    source: str | None = None
+    # An error of this size, in its worst number, would move the camera or the tip this far.
+    error_of: float | None = None
+    costs_mm: float | None = None
+    # What freeing it would gain. By chance alone the two are about equal.
+    chi_square: float | None = None
+    freedom: int | None = None
+    weak: bool = False
+    absorbed_by: list[str] = Field(default_factory=list)
+    separated_by: str | None = None
+
+
+class Check(Part):
+    """It has no limit where the user stated nothing to judge it by, and advice only if it fails."""
+
+    name: str
+    value: float
+    unit: str
+    limit: float | None = None
+    advice: str | None = None
+
+
+class SampleResult(Part):
+    row: int
+    kept: bool
+    miss_mm: float
+    surprise: float  # against a fit of the others, in sigmas: about 1 by chance
+    movement_mm: float  # of the answer, if this sample were left out
 
 
 class Frames(Part):
@@ -90,7 +137,7 @@ class PeerAnswer(Part):
     """The camera's pose by one of OpenCV's methods, and how far it is from ours."""
 
     method: str
-    matrix_m: Pose | None = None
+    matrix_m: Annotated[Array, shaped(4, 4)] | None = None
     apart_mm: float | None = None
     apart_deg: float | None = None
 
@@ -121,7 +168,9 @@ class PlanSummary(Part):
     duration_s: float
     clearance_mm: float
     tcp_sigma_mm: float
+    camera_sigma_mm: float
     miss_sigma_mm: float
+    test_uncertainty_mm: float | None
 
 
 class Truth(Part):
@@ -154,6 +203,10 @@ class Result(Frames):
     residual: dict[str, float] | None = None
     noise: dict[str, float] | None = None
     opencv: list[PeerAnswer] | None = None
+    parameters: list[Parameter] | None = None
+    assumptions: list[str] | None = None
+    checks: list[Check] | None = None
+    per_sample: list[SampleResult] | None = None
     robot_time_s: float | None = None
     run_dir: str | None = None
     truth: Truth | None = None
@@ -163,6 +216,10 @@ class Result(Frames):
         return self.model_validate(
             {**dict(self), "findings": [*self.findings, *findings], **fields}
         )
+
+    def checked(self, *checks: Check) -> Self:
+        failed = [warning(check.name, check.advice) for check in checks if check.advice]
+        return self.updated(*failed, checks=[*(self.checks or []), *checks])
 
     def ended_by(self, error: CellcalError) -> Self:
         finding = problem(error.code, error.message)

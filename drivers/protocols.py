@@ -87,6 +87,9 @@ class Operator(Protocol):
     def approve(self, plan: str) -> None:
         """Show what the arm is about to do. Return only if a person agrees."""
 
+    def deflect(self, tripped: Callable[[], bool]) -> bool:
+        """Ask for the stylus to be pushed by hand, and wait for it. False if nobody attends."""
+
     def pose(self, instruction: str, feedback: Callable[[], str]) -> None:
         """Ask a person to move the arm, and show fresh feedback until they say that it is done."""
 

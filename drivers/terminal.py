@@ -2,6 +2,7 @@
 
 import sys
 import threading
+import time
 from collections.abc import Callable
 from types import TracebackType
 from typing import Self
@@ -11,11 +12,17 @@ from rich.live import Live
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn
 from rich.prompt import Confirm
 
-from cellcal.errors import BadInput
+from cellcal.errors import BadInput, DeviceFault
+
+DEFLECT_WITHIN = 180.0
+
+
+def _has_terminal() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty()
 
 
 def _require_terminal(reason: str, instead: str) -> None:
-    if not (sys.stdin and sys.stdin.isatty()):
+    if not _has_terminal():
         raise BadInput(
             "needs-confirmation",
             f"{reason}, and there is no terminal to ask at. Run this in a terminal, or give "
@@ -49,6 +56,21 @@ class TerminalOperator:
             agreed = False
         if not agreed:
             raise BadInput("not-confirmed", "The plan was not confirmed, so it was not driven.")
+
+    def deflect(self, tripped: Callable[[], bool]) -> bool:
+        if self._approved or not _has_terminal():
+            return False
+        self._console.print(
+            "The arm will not move yet. Push the stylus by hand, to test the probe."
+        )
+        deadline = time.monotonic() + DEFLECT_WITHIN
+        while not tripped():
+            if time.monotonic() > deadline:
+                raise DeviceFault(
+                    "probe-dead", "The probe was not seen to trip. Check its cable and its wiring."
+                )
+            time.sleep(0.01)
+        return True
 
     def pose(self, instruction: str, feedback: Callable[[], str]) -> None:
         _require_terminal("Teaching asks for each pose", "one pose's name and --now")

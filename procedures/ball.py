@@ -19,6 +19,8 @@ from cellcal.solve.cell import RADIUS_SIGMA, ball_blocks
 from cellcal.solve.estimator import fit
 from cellcal.solve.readings.touches import Contacts
 
+SEARCH_DEPTH = 2 * g.MM  # past the expected contact: the least overtravel of any probe
+
 
 class Toucher:
     """Starts at a hover over the target. `centre` follows the contacts made so far."""
@@ -33,16 +35,29 @@ class Toucher:
     def centre(self) -> Array:
         return self.visit.target.centre
 
-    def go_round_to(self, normal: Array, visit: Visit) -> None:
-        self._engine.gate.edge(visit.approach(self._last, normal), visit.target)
+    def doubting(self, doubt: float) -> None:
+        self.visit = replace(self.visit, target=replace(self.visit.target, doubt=doubt))
+
+    def go_round_to(self, normal: Array) -> None:
+        self._engine.gate.edge(self.visit.approach(self._last, normal), self.visit.target)
         self._last = normal
 
-    def touch(self, normal: Array, doubt: float | None = None) -> bool:
-        aimed = replace(
-            self.visit, target=replace(self.visit.target, doubt=doubt or self._expected.doubt)
+    def search(self, normal: Array) -> bool:
+        """A touch that goes on in short steps, but only with a probe that was seen to trip."""
+        steps = int(SEARCH_DEPTH / self.visit.press) if self._engine.gate.has_tripped else 1
+        for _ in range(max(steps, 1)):
+            if self.touch(normal):
+                return True
+            self.visit = replace(
+                self.visit, target=self.visit.target.at(self.centre - self.visit.press * normal)
+            )
+        return False
+
+    def touch(self, normal: Array) -> bool:
+        self.go_round_to(normal)
+        sample = self._engine.touch(
+            self._stage, self._name, self.visit.pressed(normal), self.visit.target
         )
-        self.go_round_to(normal, aimed)
-        sample = self._engine.touch(self._stage, self._name, aimed.pressed(normal), aimed.target)
         if sample.kind == "contact":
             self.contacts.append(sample)
             self.visit = replace(self.visit, target=self.visit.target.at(self._fit_centre()))
@@ -74,7 +89,7 @@ def touch_reference(
     """The reference ball must be there, so the first touch that finds nothing is a fault."""
     toucher = Toucher(engine, stage, name, reference_target(engine.config, centre, doubt))
     for normal in toucher.visit.normals(spread)[:touches]:
-        if not toucher.touch(normal):
+        if not (toucher.search if spread == NARROW else toucher.touch)(normal):
             raise DeviceFault(
                 "no-contact",
                 f"The probe made no contact, though it went {toucher.visit.press / g.MM:.1f} mm "
@@ -85,13 +100,16 @@ def touch_reference(
     return toucher
 
 
-def check_probe(engine: Engine, name: str) -> None:
-    """From `park` and back: see the probe trip, once, on top of the reference ball."""
+def check_probe(engine: Engine, name: str, speed: float = np.inf) -> Toucher:
+    """See the probe trip, once, on top of the reference ball, and go to `park`."""
     scene, taught = engine.gate.scene, engine.run.taught
     upright = over_reference(scene, scene.chain.flange(taught.reference)[:3, :3])
-    engine.go_to(reach_one(scene, upright, taught.reference))
-    touch_reference(engine, "probe-check", name, scene.ball, REFERENCE_DOUBT, touches=1)
-    engine.go_to(taught.park)
+    engine.go_to(reach_one(scene, upright, taught.reference), speed)
+    toucher = touch_reference(
+        engine, "probe-check", name, scene.ball, REFERENCE_DOUBT, NARROW, touches=1
+    )
+    engine.go_to(taught.park, speed)
+    return toucher
 
 
 def search_reference(engine: Engine, stage: Stage, name: str) -> Array:
@@ -105,15 +123,24 @@ def touch_tile(engine: Engine, station: str, target: Target) -> bool:
     """Whether a station's ball was found on all sides. It may not be where the camera puts it."""
     toucher = Toucher(engine, "test", station, target)
     pole, *sides = toucher.visit.normals(WIDE)
+    felt = [pole]
+
+    def touch_side(normal: Array) -> bool:
+        if touched := toucher.touch(normal):
+            felt.append(normal)
+        if np.linalg.matrix_rank(felt, tol=0.1) == 3:
+            toucher.doubting(target.doubt)
+        return touched
+
+    toucher.doubting(FIRST_DOUBT)
     # A pole far from where it was expected leaves the sides unknown, so they are not risked.
-    if (
-        toucher.touch(pole, FIRST_DOUBT)
-        and np.linalg.norm(toucher.centre - target.centre) < target.doubt
-    ):
-        missed = [normal for normal in sides if not toucher.touch(normal)]
+    if toucher.touch(pole) and np.linalg.norm(toucher.centre - target.centre) < target.doubt:
+        # It tells only that the tip is over the ball, until two neighbouring sides fix the middle.
+        toucher.doubting(toucher.visit.contact_radius)
+        missed = [normal for normal in sides if not touch_side(normal)]
         # A side that lay too far away is within reach once the one opposite has been touched.
         for normal in missed if len(missed) <= 2 else []:
-            toucher.go_round_to(pole, toucher.visit)
-            toucher.touch(normal)
+            toucher.go_round_to(pole)
+            touch_side(normal)
     toucher.leave()
     return len(toucher.contacts) > len(sides)

@@ -11,16 +11,17 @@ from cellcal.drivers.protocols import ArmState, Devices
 from cellcal.errors import BadInput, DeviceFault, explain
 from cellcal.kinematics.chain import Chain
 from cellcal.kinematics.identity import ArmIdentity
-from cellcal.plan.escape import way_out
+from cellcal.plan.escape import way_out, way_to_park
 from cellcal.plan.fixtures import Target
 from cellcal.plan.routes import Stop, Tour, route
 from cellcal.plan.survey import SCOUT_SPEED, Survey, typed_scene
-from cellcal.procedures.gate import STILL, Gate
+from cellcal.procedures.gate import ARRIVED, STILL, Gate
+from cellcal.records.approval import changes, terms_of
 from cellcal.records.cell import Cell
 from cellcal.records.journal import Sample, SampleKind, Stage
 from cellcal.records.run import Kind, Run
 from cellcal.report.page import render_report
-from cellcal.result import Finding, Result, info
+from cellcal.result import Result, info
 
 T = TypeVar("T")
 
@@ -31,7 +32,8 @@ class Engine:
     def __init__(self, cell: Cell, run: Run, devices: Devices) -> None:
         self.cell, self.run, self.config = cell, run, run.config
         self.gate = Gate(devices, typed_scene(run.config, run.taught, run.chain))
-        self.findings: list[Finding] = []
+        notes = (*devices.camera.notes, *devices.probe.notes)
+        self.findings = [note for note in notes if note.severity == "warning"]
         self._devices = devices
         self._started = devices.clock.now() - (run.samples[-1].time_s if run.samples else 0)
 
@@ -44,19 +46,34 @@ class Engine:
         self.gate.scene = survey.scene(self.config, self.run.taught, self.run.chain)
 
     def approve(self, motion: str) -> None:
+        """A prompt can last an hour. What was shown must still be true when it ends."""
+        before = self.gate.joints
         self.gate.approve(f"{motion}\n{STAND_CLEAR}")
+        changed = changes(
+            terms_of(self.run, self.run.info.arm), terms_of(self.cell, self._devices.arm.identity())
+        )
+        if np.abs(self.gate.joints - before).max() > ARRIVED:
+            changed.append("the arm's pose")
+        if changed:
+            raise BadInput(
+                "cell-changed",
+                f"While the approval was asked for, {', '.join(changed)} changed. Run the command "
+                "again.",
+            )
 
     def set_off(self, motion: str) -> None:
         """Find a way to `park` from where the arm stands, ask, and go there slowly."""
-        scene, here, park = self.gate.scene, self.gate.joints, self.run.taught.park
+        if not (self.gate.has_tripped or self.run.info.simulated):
+            self.gate.test_probe_by_hand()
+        scene, here = self.gate.scene, self.gate.joints
         out = way_out(scene, here)
-        route(scene, out[-1] if len(out) else here, park)
+        to_park = way_to_park(scene, out[-1] if len(out) else here)
         first = "First the stylus backs slowly out along its own axis. " if len(out) else ""
         self.approve(first + motion)
         if self.run.info.kind == "calibrate":
             self.cell.mark_unfinished(self.run)
         self.gate.withdraw(out)
-        self.go_to(park, SCOUT_SPEED)
+        self.gate.travel(to_park, SCOUT_SPEED)
 
     def counted(self, stage: str, items: Sequence[T]) -> Iterator[T]:
         for done, item in enumerate(items):
@@ -118,7 +135,9 @@ class Engine:
 
 def require_model(config: Config, arm: ArmIdentity) -> None:
     if arm.model != config.robot.model.name:
-        raise BadInput("wrong-arm", f"The arm is a {arm.model}. Correct robot.model in cell.toml.")
+        raise BadInput(
+            "wrong-robot", f"The arm is a {arm.model}. Correct robot.model in cell.toml."
+        )
 
 
 def start_run(cell: Cell, devices: Devices, kind: Kind) -> Run:

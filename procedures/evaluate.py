@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from cellcal import geometry as g
+from cellcal.config.choices import NO_CHOICES, Choices
 from cellcal.config.settings import STATIONS
 from cellcal.errors import BadInput, Refusal
 from cellcal.formats.images import detect_in_files
@@ -35,27 +36,31 @@ def arm_poses(run: Run, samples: Sequence[Sample]) -> ArmPoses:
     return ArmPoses(flanges, np.array([sample.joints_rad for sample in samples]), run.chain)
 
 
-def board_views(run: Run, samples: Sequence[Sample]) -> HandEye:
+def board_views(run: Run, samples: Sequence[Sample], choices: Choices = NO_CHOICES) -> HandEye:
     board = run.config.board.spec
     size, pixels = detect_in_files([run.folder / str(sample.image) for sample in samples], board)
     return HandEye.from_pixels(
-        arm_poses(run, samples), run.config.camera.mount, board, size, pixels
+        arm_poses(run, samples), run.config.camera.mount, board, size, pixels, choices=choices
     )
 
 
-def solve_run(run: Run, exclude: Collection[int] = ()) -> Result:
-    if run.info.kind == "verify" and exclude:
-        raise BadInput("bad-exclude", "A verify run fits nothing, so leave out --exclude.")
-    fitted = run.read_result(UNDER_TEST) if run.info.kind == "verify" else fit_run(run, exclude)
+def solve_run(run: Run, exclude: Collection[int] = (), choices: Choices = NO_CHOICES) -> Result:
+    if run.info.kind == "verify" and (exclude or choices.blocks):
+        raise BadInput(
+            "bad-exclude", "A verify run fits nothing, so give no option that changes a fit."
+        )
+    fitted = (
+        run.read_result(UNDER_TEST) if run.info.kind == "verify" else fit_run(run, exclude, choices)
+    )
     robot_time = run.samples[-1].time_s if run.samples else 0.0
     return judge_run(run, fitted).updated(
         simulated=run.info.simulated, run_dir=str(run.folder), robot_time_s=robot_time
     )
 
 
-def fit_run(run: Run, exclude: Collection[int] = ()) -> Result:
+def fit_run(run: Run, exclude: Collection[int] = (), choices: Choices = NO_CHOICES) -> Result:
     """The calibration. Neither the scout's samples nor the touch test's enter it."""
-    plan = run.read_plan()
+    plan, choices = run.read_plan(), choices.overriding(run.config.solve.choices)
     kinds = {row: (sample.stage, sample.kind) for row, sample in enumerate(run.samples)}
     fitted = [("hand-eye", "view"), ("tcp", "contact")]
     for row in exclude:
@@ -75,15 +80,20 @@ def fit_run(run: Run, exclude: Collection[int] = ()) -> Result:
         )
     result = solve_cell(
         run.config,
-        board_views(run, [run.samples[row] for row in views]),
+        board_views(run, [run.samples[row] for row in views], choices),
         arm_poses(run, [run.samples[row] for row in contacts]),
         plan.survey.tip_m,
         plan.survey.ball_m,
         plan.region,
+        choices,
     )
     rows = views + contacts
     return result.updated(
-        excluded=sorted({*exclude, *(rows[index] for index in result.excluded or [])})
+        excluded=sorted({*exclude, *(rows[index] for index in result.excluded or [])}),
+        per_sample=[
+            sample.model_copy(update={"row": rows[sample.row]})
+            for sample in result.per_sample or []
+        ],
     )
 
 
@@ -125,10 +135,10 @@ def judge_run(run: Run, fitted: Result) -> Result:
     )
 
 
-def is_settled(run: Run, calibration: Calibration, station: str) -> bool:
-    """Whether the journal holds this station's outcome, whatever it is."""
+def counts_against(run: Run, calibration: Calibration, station: str) -> bool:
+    """Whether the journal holds an outcome for this station other than a pass."""
     _, finding = _judge_station(run, calibration, station)
-    return finding is None or finding.code != CUT_SHORT
+    return finding is not None and finding.code != CUT_SHORT
 
 
 def _judge_station(

@@ -28,7 +28,7 @@ class Gate:
         self.scene = scene
         self._arm, self._probe, self._clock = devices.arm, devices.probe, devices.clock
         self._operator = devices.operator
-        self.has_moved = False
+        self.has_moved = self.has_tripped = False
         self._approved = False
         self._faulted = False
 
@@ -42,6 +42,11 @@ class Gate:
         self._arm.release()
         self._operator.approve(plan)
         self._approved = True
+
+    def test_probe_by_hand(self) -> None:
+        """Where a person attends, a dead probe is found before it meets a ball."""
+        if not self._probe.read().triggered:
+            self.has_tripped = self._operator.deflect(lambda: self._probe.read().triggered)
 
     def travel(self, route: Array, speed: float = np.inf) -> None:
         for waypoint in route:
@@ -68,6 +73,7 @@ class Gate:
         move = self.scene.near(start, end, target, touching=True)
         self._require_clear_probe()
         tripped = self._drive(move, armed=True)
+        self.has_tripped |= tripped is not None
         state = tripped or self._arm.state()
         self._drive(self.scene.near(self.joints, start, target, touching=True), armed=False)
         return tripped is not None, state

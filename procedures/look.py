@@ -12,8 +12,6 @@ from cellcal.vision.board_pose import locate_boards
 from cellcal.vision.detect import detect, seen, usable
 from cellcal.vision.lens import Lens
 
-USUAL_FOCAL = 0.72  # of the image's width: a field of 70°, until the lens is known
-
 
 @dataclass(frozen=True)
 class Look:
@@ -39,7 +37,7 @@ def look(cell: Cell, image: Image) -> Look:
     approval, (height, width) = cell.approval(), image.shape
     lens = approval.plan.survey.lens if approval else None
     if lens is None or lens.size != (width, height):
-        lens = Lens.ideal(USUAL_FOCAL * width, (width, height))
+        lens = Lens.usual((width, height))
     middle = g.place(locate_boards(lens, board.points, pixels[None])[0], board.centre)
 
     inside = (

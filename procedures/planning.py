@@ -16,10 +16,14 @@ def show_plan(engine: Engine, plan: Plan) -> str:
     return f"{text}\n  Picture: {engine.run.store_picture(draw_plan(engine.gate.scene, plan))}"
 
 
-def plan_afresh(engine: Engine) -> Plan:
+def scout_and_plan(engine: Engine) -> Plan:
     survey = scout(engine)
     engine.use(survey)
-    plan = make_plan(engine.gate.scene, survey)
+    return make_plan(engine.gate.scene, survey)
+
+
+def plan_afresh(engine: Engine) -> Plan:
+    plan = scout_and_plan(engine)
     engine.approve(show_plan(engine, plan))
     engine.cell.store_approval(engine.run, Approval.given_in(engine.run, plan))
     engine.run.store_plan(plan)

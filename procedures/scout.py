@@ -6,30 +6,31 @@ from cellcal import geometry as g
 from cellcal.arrays import Array
 from cellcal.errors import BadInput
 from cellcal.formats.images import detect_in_files
+from cellcal.plan.fixtures import BOARD_DOUBT
+from cellcal.plan.proof import provability, typed_uncertainty
 from cellcal.plan.shapes import Solid
 from cellcal.plan.survey import (
+    LEAST_DOUBT,
+    REFERENCE_DOUBT,
     RULER,
-    RULER_DOUBT,
     SCOUT_SPEED,
     Survey,
     scout_poses,
-    scout_tilt,
+    swung_doubt,
     typed_scene,
 )
-from cellcal.procedures.ball import Toucher, search_reference, touch_reference
+from cellcal.procedures.ball import Toucher, check_probe, search_reference, touch_reference
 from cellcal.procedures.engine import Engine
 from cellcal.procedures.evaluate import arm_poses, board_views
 from cellcal.records.journal import Sample, Stage
 from cellcal.solve.cell import ball_blocks, contact_radius
-from cellcal.solve.estimator import fit
+from cellcal.solve.estimator import Fit, fit
 from cellcal.solve.handeye import fit_handeye
-from cellcal.solve.model import Values
 from cellcal.solve.readings.touches import Contacts
 from cellcal.vision.board_pose import locate_boards
 from cellcal.vision.detect import usable
 from cellcal.vision.lens import Lens
 
-LEAST_DOUBT = 1 * g.MM
 LENS_BEYOND_ENVELOPE = 15 * g.MM  # the scout's own error, on a poor camera
 MOVED = 7.0  # times the arm's repeatability
 
@@ -40,13 +41,15 @@ def scout(engine: Engine) -> Survey:
     views, hovers = scout_poses(gate.scene)
     engine.set_off(
         f"Scout, at up to {min(SCOUT_SPEED, run.config.robot.speed) / g.MM:.0f} mm/s: by `park` to "
-        f"{len(views)} views near the taught `view`, then to the reference ball."
+        f"{len(views)} views near the taught `view`, then to the reference ball.\n"
+        f"{provability(run.config, typed_uncertainty(gate.scene))}"
     )
     samples = []
     for number, joints in enumerate(engine.counted("Scouting the board", views), start=1):
         engine.go_to(joints, SCOUT_SPEED)
         samples.append(engine.view("scout", f"view {number}"))
-    camera = _find_camera(engine, samples)
+    found = _find_camera(engine, samples)
+    camera, noise = found.values, (found.levels["pixel"], found.levels["pattern"])
     lens = Lens(camera["pinhole"], camera["distortion"], run.config.camera.size)
     board = _sight_board(engine, samples[0], camera["camera"], lens)
     if board is None:
@@ -57,36 +60,55 @@ def scout(engine: Engine) -> Survey:
     gate.scene = typed_scene(run.config, run.taught, run.chain, board)
     tip, ball, doubt = _find_tip(engine, hovers)
     engine.go_to(run.taught.park, SCOUT_SPEED)
-    return Survey(tip, ball, doubt, camera["camera"], board, lens.to_intrinsics())
+    return Survey(tip, ball, doubt, camera["camera"], board, lens.to_intrinsics(), *noise)
 
 
 def what_moved(engine: Engine, survey: Survey, motion: str) -> str | None:
-    """Repeat the scout's first view and first touches, as warily as the scout did."""
-    run, gate = engine.run, engine.gate
-    gate.scene = typed_scene(run.config, run.taught, run.chain, survey.base_T_board_m)
-    views, hovers = scout_poses(gate.scene)
+    """Repeat the scout's first view and first touches, and say what is no longer as surveyed."""
+    limit = MOVED * engine.config.robot.repeatability
+    shift = _set_off_warily(engine, survey, motion)
+    if shift is None:
+        return "The board is no longer in sight"
+    if shift > limit:
+        return f"The board or the camera has moved by {shift / g.MM:.1f} mm"
+    engine.go_to(scout_poses(engine.gate.scene)[1][0], SCOUT_SPEED)
+    shift = float(
+        np.linalg.norm(_ball_for(survey.tip_m, _touch_upright(engine, "recheck")) - survey.ball_m)
+    )
+    if shift > limit:
+        return f"The reference ball or the stylus has moved by {shift / g.MM:.1f} mm"
+    engine.go_to(engine.run.taught.park, SCOUT_SPEED)
+    return None
+
+
+def what_endangers(engine: Engine, survey: Survey, motion: str) -> str | None:
+    """The same, for changes that the survey's margins do not cover. The board may be gone."""
+    shift = _set_off_warily(engine, survey, motion) or 0.0
+    if shift > BOARD_DOUBT:
+        return f"The board or the camera has moved by {shift / g.MM:.0f} mm"
+    apart = _ball_for(survey.tip_m, check_probe(engine, "start", SCOUT_SPEED)) - survey.ball_m
+    shift = float(np.linalg.norm(apart))
+    if abs(apart[2]) > engine.config.probe.overtravel / 2 or shift > 2 * REFERENCE_DOUBT:
+        return f"The reference ball or the stylus has moved by {shift / g.MM:.1f} mm"
+    return None
+
+
+def _set_off_warily(engine: Engine, survey: Survey, motion: str) -> float | None:
+    """With the scout's speed and margins, to the taught view. Gives the board's shift."""
+    run = engine.run
+    engine.gate.scene = typed_scene(run.config, run.taught, run.chain, survey.base_T_board_m)
+    scout_poses(engine.gate.scene)
     engine.set_off(
         f"{motion}\nIt begins with a slow view and touch, to check that nothing has moved."
     )
-    limit, points = MOVED * run.config.robot.repeatability, run.config.board.spec.points
-
-    engine.go_to(views[0], SCOUT_SPEED)
+    engine.go_to(run.taught.view, SCOUT_SPEED)
     board = _sight_board(
         engine, engine.view("recheck", "view"), survey.flange_T_camera_m, survey.lens
     )
     if board is None:
-        return "The board is no longer in sight"
-    shift = np.linalg.norm(g.place_all(board - survey.base_T_board_m, points), axis=1).max()
-    if shift > limit:
-        return f"The board or the camera has moved by {shift / g.MM:.1f} mm"
-
-    engine.go_to(hovers[0], SCOUT_SPEED)
-    upright = _touch_upright(engine, "recheck")
-    shift = np.linalg.norm(_ball_for(survey.tip_m, upright) - survey.ball_m)
-    if shift > limit:
-        return f"The reference ball or the stylus has moved by {shift / g.MM:.1f} mm"
-    engine.go_to(run.taught.park, SCOUT_SPEED)
-    return None
+        return None
+    shifts = g.place_all(board - survey.base_T_board_m, run.config.board.spec.points)
+    return float(np.linalg.norm(shifts, axis=1).max())
 
 
 def _sight_board(engine: Engine, view: Sample, flange_T_camera: Array, lens: Lens) -> Array | None:
@@ -99,9 +121,9 @@ def _sight_board(engine: Engine, view: Sample, flange_T_camera: Array, lens: Len
     )
 
 
-def _find_camera(engine: Engine, samples: list[Sample]) -> Values:
-    values = fit_handeye(board_views(engine.run, samples)).values
-    box, lens = engine.config.camera.envelope, values["camera"][:3, 3]
+def _find_camera(engine: Engine, samples: list[Sample]) -> Fit:
+    found = fit_handeye(board_views(engine.run, samples))
+    box, lens = engine.config.camera.envelope, found.values["camera"][:3, 3]
     if Solid.box("envelope", box.min, box.max).distance(lens) > LENS_BEYOND_ENVELOPE:
         raise BadInput(
             "camera-outside-envelope",
@@ -109,7 +131,7 @@ def _find_camera(engine: Engine, samples: list[Sample]) -> Values:
             "outside camera.envelope_mm, so paths cannot be checked. Correct the envelope, or the "
             "board's size.",
         )
-    return values
+    return found
 
 
 def _touch_upright(engine: Engine, stage: Stage) -> Toucher:
@@ -126,8 +148,7 @@ def _ball_for(tip: Array, upright: Toucher) -> Array:
 def _find_tip(engine: Engine, hovers: list[Array]) -> tuple[Array, Array, float]:
     """The tip, the reference ball, and how far off they may still be."""
     config, typed = engine.config, engine.gate.scene.tip
-    # Tilting swings the ruler's error round with the tool.
-    swung = max(LEAST_DOUBT, scout_tilt(config) * RULER_DOUBT)
+    swung = swung_doubt(config)
     visits: list[Toucher] = []
     for hover in engine.counted("Scouting the ball", hovers):
         engine.go_to(hover, SCOUT_SPEED)
@@ -154,6 +175,6 @@ def _find_tip(engine: Engine, hovers: list[Array]) -> tuple[Array, Array, float]
             "tip-not-as-typed",
             f"The tip was found at {np.round(tip / g.MM).tolist()} mm, more than "
             f"{RULER / g.MM:.0f} mm from tools.{config.probe.tool}.tip_mm. Check which tool is "
-            "mounted, and correct tip_mm.",
+            "mounted, correct tip_mm, and teach `reference` again.",
         )
     return tip, _ball_for(tip, visits[0]), doubt

@@ -9,7 +9,7 @@ from cellcal.plan.routes import Tour
 from cellcal.plan.stations import TILE_DOUBT
 from cellcal.procedures.ball import check_probe, touch_tile
 from cellcal.procedures.engine import Engine
-from cellcal.procedures.evaluate import is_settled, judge_run, sight_station
+from cellcal.procedures.evaluate import counts_against, judge_run, sight_station
 from cellcal.result import Finding, Result
 from cellcal.solve.calibration import Calibration
 
@@ -17,8 +17,8 @@ from cellcal.solve.calibration import Calibration
 def touch_test(engine: Engine, stations: Mapping[str, Tour], fitted: Result) -> Result:
     calibration, gate = Calibration.from_result(fitted), engine.gate
     for name in engine.counted("Touch test", list(stations)):
-        # A resumed run gives no station a second try.
-        if is_settled(engine.run, calibration, name):
+        # On resuming, a pass is measured again, as the cell may have changed. Nothing else is.
+        if counts_against(engine.run, calibration, name):
             continue
         view, hover = stations[name].stops
         gate.travel(view.route_rad)

@@ -81,5 +81,8 @@ class Agreeable:
     def approve(self, plan):
         pass
 
+    def deflect(self, tripped):
+        return False
+
     def progress(self, stage, done, total):
         pass

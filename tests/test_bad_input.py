@@ -57,6 +57,7 @@ def test_a_table_as_people_save_it_gives_the_same_result(poses, untidy):
         (b"1,2,3,0,0,0\n", "x,y,z,rx,ry,rz"),
         (b"x,y,z,rx,ry,rz\n\n0,0,0,0,0,0\n0,0,abc,0,0,0\n", "line 4: z is 'abc'"),
         (b"x,y,z,rx,ry,rz\n0,0,0,nan,0,0\n", "line 2: rx is 'nan'"),
+        (b"x,y,z,rx,ry,rz\n# a note\n#VALUE!,0,0,0,0,0\n", "line 3: x is '#VALUE!'"),
         (b"x,y,z,rx,ry,rz\n0,0,0,0,0\n", "line 2: it has 5 values"),
         (b"x,y,z,rx,ry,rz\n0,5,0,1,0,3,0,0,0\n", "line 2: it has 9 values"),
         (b"x,y,z,rx,ry,rz,x\n0,0,0,0,0,0,1\n", "2 columns named 'x'"),

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from cellcal import geometry as g
+from cellcal.config.choices import Choices
 from cellcal.errors import Refusal
 from cellcal.result import TRANSFORM_KEYS
 from cellcal.solve.handeye import HandEye
@@ -45,10 +46,12 @@ def project(board, boards, random, scale=1.0):
     return pixels + random.normal(0, 0.1, pixels.shape)
 
 
-def solve_pixels(mount, flanges, board, pixels, **lens):
-    return solve_recording(
-        HandEye.from_pixels(ArmPoses(flanges), mount, board, (1280, 960), pixels, **lens)
+def solve_pixels(mount, flanges, board, pixels, given=None, fix=()):
+    choices = Choices.parse((), fix, (), "the test")
+    views = HandEye.from_pixels(
+        ArmPoses(flanges), mount, board, (1280, 960), pixels, given, choices
     )
+    return solve_recording(views, choices)
 
 
 @pytest.mark.parametrize("mount", MOUNTS)
@@ -164,7 +167,7 @@ def test_given_intrinsics_are_only_a_prior_unless_fixed():
         Lens(np.array([803, 804, 650, 470.0]), DISTORTION, (1280, 960)),
     )
     free = solve_pixels("eye-in-hand", flanges, board, pixels, given=given)
-    fixed = solve_pixels("eye-in-hand", flanges, board, pixels, given=given, fix_lens=True)
+    fixed = solve_pixels("eye-in-hand", flanges, board, pixels, given=given, fix=["intrinsics"])
     assert free.intrinsics.matrix[0, 0] == pytest.approx(800, abs=1)
     assert fixed.intrinsics.matrix[0, 0] == 803
 

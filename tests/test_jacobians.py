@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from cellcal import geometry as g
+from cellcal.config.choices import Known
 from cellcal.solve.camera import camera_blocks
 from cellcal.solve.model import Block, prior_rows, values_of
 from cellcal.solve.readings.arm import ArmPoses
@@ -21,6 +22,7 @@ LENS = Lens(
     np.array([900.0, 905, 630, 370]), np.array([-0.1, 0.05, 0.001, -0.002, 0.02]), (1280, 720)
 )
 MOUNTS = list(TRUTH)
+EARLY = np.arange(4) < 2
 
 
 def differences(function, block):
@@ -58,7 +60,7 @@ def problem(mount):
     joints, flanges, boards = pose_pairs(mount, random, count=4, noise=0.01)
     arm = ArmPoses(flanges, joints, UR5E)
     model = {name: Block.of_pose(value) for name, value in TRUTH[mount].items()}
-    model |= arm.blocks() | camera_blocks(BOARD, LENS)
+    model |= arm.blocks() | camera_blocks(BOARD, LENS) | {"board_moved": Block.of_pose(np.eye(4))}
     vectors = {
         "tip": [0.01, 0.02, 0.15],
         "ball": [0.4, 0.1, 0.2],
@@ -77,13 +79,13 @@ def problem(mount):
 @pytest.mark.parametrize("mount", MOUNTS)
 def test_pose_pairs(mount):
     arm, model, sightings = problem(mount)
-    assert_rows(Pairs(arm, mount, sightings.camera_T_board), model)
+    assert_rows(Pairs(arm, mount, sightings.camera_T_board, EARLY), model)
 
 
 @pytest.mark.parametrize("mount", MOUNTS)
 def test_views(mount):
     arm, model, sightings = problem(mount)
-    assert_rows(Views.from_sightings(sightings, arm, mount, values_of(model)), model)
+    assert_rows(Views.from_sightings(sightings, arm, mount, values_of(model), EARLY), model)
 
 
 def test_contacts_and_pivots_even_with_a_tcp_active():
@@ -100,6 +102,13 @@ def test_priors():
         return prior_rows({"links": Block(value, block.unit, prior=block.prior)})[0].residual
 
     assert_same(prior_rows({"links": block})[0].jacobian["links"], differences(residual, block))
+
+
+@pytest.mark.parametrize("name", ["camera", "tip"])
+def test_outside_knowledge(name):
+    block, fact = problem("eye-in-hand")[1][name], Known("", name, [0, 2], np.zeros(2), 1.0)
+    expected = differences(lambda value: Block(value, block.unit).known_rows(fact)[0], block)
+    assert_same(block.known_rows(fact)[1], expected)
 
 
 def test_packed_rows_keep_the_gradient_of_the_raw_corners():
@@ -156,7 +165,7 @@ def test_the_working_region():
     region = Region(np.tile([0.5, 0.1, 0.0], (4, 1)), arm.joints, arm.joints[::-1])
 
     def camera(at):
-        return arm.flange(at).pose @ at["camera"]
+        return arm.bracket(at).pose @ at["camera"]
 
     in_camera = g.place(g.invert(camera(values)), region.points_m)
     assert_derivatives(lambda at: g.place(camera(at), in_camera), region.seen(UR5E, values), model)

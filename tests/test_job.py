@@ -8,11 +8,13 @@ import numpy as np
 import pytest
 
 from cellcal.config.settings import STATIONS
+from cellcal.procedures.engine import conduct, start_run
+from cellcal.procedures.planning import plan_only
 from cellcal.records.run import Run
 from cellcal.report.page import render_report
 from cellcal.result import warning
-from cellcal.sim.folder import read_world
-from tests.support import cellcal, change_world, codes, errors, resting_joints
+from cellcal.sim.folder import read_world, simulated_devices
+from tests.support import Agreeable, cellcal, change_world, codes, errors, resting_joints
 
 SOLVED = ("tcp", "flange_T_camera", "base_T_board", "intrinsics", "touch_test", "excluded")
 
@@ -48,7 +50,7 @@ def test_each_image_is_stamped_after_the_last_sample_and_before_its_pose(calibra
     times = np.array([sample.time_s for sample in run.samples])
     assert (np.diff(times) > 0).all()
     views = [sample for sample in run.samples if sample.kind == "view"]
-    assert len(views) == len(list((run.folder / "images").iterdir())) == 35
+    assert len(views) == len(list((run.folder / "images").iterdir())) == 36
     assert all(0 < view.time_s - view.image_time_s < 0.1 for view in views)
 
 
@@ -178,3 +180,74 @@ def test_the_report_shows_the_misses_and_keeps_users_text_as_text(calibrated):
     page = render_report(result.updated(warning("x", "<script>")), run.config, {"Run": "<b>&"})
     assert "<script>" not in page
     assert "&lt;b&gt;&amp;" in page
+
+
+def test_the_checks_use_a_repeated_view_and_touch_and_orientations_outside_the_fit(demo):
+    checks = {check["name"]: check["value"] for check in demo[1]["checks"]}
+    assert 0 < checks["view-repeatability"] < 0.1
+    assert 0 < checks["touch-repeatability"] < 0.05
+    assert checks["touch-repeatability"] < checks["tcp-held-out"] < 0.3
+
+
+def test_choices_in_cell_toml_reach_the_fit_and_the_command_line_overrides_them(demo, tmp_path):
+    folder = shutil.copytree(demo[1]["run_dir"], tmp_path / "run")
+    with (folder / "cell.toml").open("a") as settings:
+        settings.write('[solve]\nfree = ["sag"]\nfix = ["board_scale=1.01", "radius"]\n')
+    result = cellcal("solve", "run", folder, "--fix", f"board_scale={demo[1]['board_scale']}")
+    listed = {parameter["name"]: parameter for parameter in result["parameters"]}
+    assert (listed["sag"]["status"], listed["radius"]["source"]) == ("free", "cell.toml")
+    assert listed["board_scale"]["source"] == "the command line"
+    assert result["board_scale"] == demo[1]["board_scale"]
+
+
+def test_another_stylus_needs_its_reference_taught_again(taught):
+    taught.with_settings({"tools.stylus.tip_mm": [0, 0, 170]})
+    result = cellcal("calibrate", "--cell", taught.folder, "--yes")
+    assert (result["exit_code"], "teach reference" in errors(result)) == (2, True)
+    assert not (taught.folder / "runs").exists()
+
+
+@pytest.mark.parametrize("what", ["robot.speed_mm_s", "the arm's pose"])
+def test_a_change_during_the_prompt_voids_the_answer(taught, what):
+    class Meddler(Agreeable):
+        def approve(self, plan):
+            if what == "the arm's pose":
+                devices.arm.move(taught.taught.park + 0.05, 0.1, 1)
+                devices.clock.sleep(5)
+            else:
+                taught.with_settings({what: 20})
+
+    devices = simulated_devices(taught, Meddler())
+    result = conduct(taught, start_run(taught, devices, "plan"), devices, plan_only)
+    assert (result.exit_code, result.run_dir) == (2, None)
+    assert what in result.findings[0].message
+
+
+def test_a_tolerance_that_cannot_be_proved_is_said_before_any_motion(taught):
+    taught.with_settings({"test.tile.scale_sigma_percent": 0.2})
+    said = cellcal("calibrate", "--cell", taught.folder)["said"]
+    assert "0.5 mm CANNOT be proved. Its largest term is: tile scale" in said
+
+
+def test_a_probe_with_little_overtravel_is_calibrated_too(taught):
+    taught.with_settings({"probe.overtravel_mm": 2})
+    change_world(taught, "probe", overtravel=2e-3)
+    assert cellcal("plan", "--cell", taught.folder, "--yes")["exit_code"] == 0
+
+
+@pytest.mark.parametrize(
+    ("file", "damage"),
+    [
+        ("plan.json", lambda plan: plan["stations"]["far"]["stops"].pop()),
+        ("plan.json", lambda plan: plan["survey"].update(doubt_m=float("nan"))),
+        ("plan.json", lambda plan: plan["region"]["points_m"].pop()),
+        ("run.json", lambda run: run["arm"].update(links_m=np.zeros((7, 4, 4)).tolist())),
+    ],
+)
+def test_a_damaged_record_is_named(calibrated, file, damage):
+    path = calibrated.active_run().folder / file
+    record = json.loads(path.read_text())
+    damage(record)
+    path.write_text(json.dumps(record))
+    result = cellcal("solve", "run", path.parent)
+    assert (result["exit_code"], file in errors(result)) == (2, True)

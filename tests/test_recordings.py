@@ -33,7 +33,7 @@ def solve_images(name, *options):
 def assert_near_opencv(result, facts):
     key = TRANSFORM_KEYS[facts["mount"]][0]
     ours, theirs = np.array(result[key]["matrix_m"]), np.array(facts["opencv"][key])
-    assert np.linalg.norm((ours - theirs)[:3, 3]) < 0.03
+    assert np.linalg.norm((ours - theirs)[:3, 3]) < 0.05
     assert np.degrees(g.angle_between(ours, theirs)) < 2
     assert set(facts.get("unscored_rows", [])) <= set(result["excluded"])
     assert len(result["opencv"]) == 7

@@ -111,7 +111,7 @@ def test_the_miss_is_where_the_camera_sends_the_tip_less_where_the_ball_is(calib
 
 
 def test_a_ball_that_a_live_probe_cannot_find_is_a_failed_test(calibrated):
-    slip(calibrated, [0, 0, 0, np.radians(2.5), 0, 0])
+    slip(calibrated, [0, 0, -0.005, 0, 0, 0])
     result = verify(calibrated)
     assert (result["verdict"], result["exit_code"]) == ("fail", 1), errors(result)
     assert "ball-not-found" in codes(result)
@@ -150,3 +150,21 @@ def test_a_probe_that_dies_at_a_station_is_a_device_fault_too(calibrated, monkey
 
     monkeypatch.setattr(SimProbe, "read", dying)
     assert codes(verify(calibrated)) == ["no-contact"]
+
+
+@pytest.mark.parametrize("sideways_mm", [4.7, 6])
+def test_a_large_sideways_miss_fails_without_a_hard_contact(calibrated, sideways_mm):
+    slip(calibrated, [sideways_mm * g.MM, 0, 0, 0, 0, 0])
+    result = verify(calibrated)
+    assert (result["verdict"], result["exit_code"]) == ("fail", 1), errors(result)
+
+
+@pytest.mark.parametrize("what", ["board", "stylus"])
+def test_a_change_beyond_the_margins_is_refused_before_any_fast_move(calibrated, what):
+    if what == "board":
+        raised = g.pose(position=0.09 * g.UP) @ read_world(calibrated).board.base_T_plate
+        change_world(calibrated, "board", base_T_plate=raised)
+    else:
+        bend(calibrated, 0.003 * g.UP)
+    result = verify(calibrated)
+    assert (result["exit_code"], codes(result), what in errors(result)) == (3, ["cell-moved"], True)

@@ -1,11 +1,10 @@
 """`calibrate --dry-run`: the user's own cell and plan, in a simulated world made to match them."""
 
 from cellcal.drivers.terminal import TerminalOperator
-from cellcal.plan.planner import Plan, make_plan
+from cellcal.plan.planner import Plan
 from cellcal.procedures.calibrate import measure
 from cellcal.procedures.engine import Engine, conduct, start_run
-from cellcal.procedures.planning import show_plan
-from cellcal.procedures.scout import scout
+from cellcal.procedures.planning import scout_and_plan, show_plan
 from cellcal.records.cell import Cell
 from cellcal.result import Result, info
 from cellcal.sim.devices import simulate
@@ -48,10 +47,7 @@ def rehearse(cell: Cell) -> Result:
 
 def _drive(engine: Engine, plan: Plan | None) -> Result:
     """Nothing here is kept as approved: that takes a person, and the real cell."""
-    if plan is None:
-        survey = scout(engine)
-        engine.use(survey)
-        plan = make_plan(engine.gate.scene, survey)
+    plan = plan or scout_and_plan(engine)
     engine.approve(show_plan(engine, plan))
     engine.run.store_plan(plan)
     return measure(engine, plan)

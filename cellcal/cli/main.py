@@ -91,7 +91,7 @@ def _failed(error: BaseException) -> "Result":
 
 
 def run(arguments: Sequence[str]) -> int:
-    as_json = "--json" in arguments and "--help" not in arguments
+    as_json = "--json" in arguments and not {"--help", "--version"} & set(arguments)
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
         result = _outcome(arguments)
     if result is None:

@@ -3,14 +3,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from cellcal.cli import solving
 from cellcal.cli.options import Json, MountName, Outcome
 from cellcal.errors import BadInput
 
 if TYPE_CHECKING:
     from cellcal.result import Mount
 
-if TYPE_CHECKING:
-    pass
 
 MAX_PAIRS = 5000
 
@@ -32,13 +31,15 @@ def solve_handeye(
     intrinsics: Annotated[
         Path | None, typer.Option(metavar="FILE", help="OpenCV YAML, used as a start and a prior.")
     ] = None,
-    fix_intrinsics: Annotated[
-        bool, typer.Option("--fix-intrinsics", help="Keep them as given.")
-    ] = False,
     robot: Annotated[
         str | None,
         typer.Option(metavar="MODEL", help="Such as ur5e: fit link errors from q1 to q6."),
     ] = None,
+    free: solving.Free = None,
+    fix: solving.Fix = None,
+    known: solving.Known = None,
+    tolerance_mm: solving.Tolerance = None,
+    repeatability_mm: solving.Repeatability = None,
     json: Json = False,
 ) -> Outcome:
     """Find the hand-eye transform from poses, with images or with the board's poses."""
@@ -50,8 +51,10 @@ def solve_handeye(
     from cellcal.solve.recording import solve_recording
     from cellcal.vision.boards import Board
 
-    if fix_intrinsics and not intrinsics:
-        raise BadInput("usage", "--fix-intrinsics needs --intrinsics FILE.")
+    choices, budget = (
+        solving.choices(free, fix, known),
+        solving.budget(tolerance_mm, repeatability_mm),
+    )
     where: Mount = mount.value
     recorded = PoseFile.read(poses)
     arm = recorded.arm(arm_model(robot) if robot else None)
@@ -60,7 +63,7 @@ def solve_handeye(
         recorded.require_count(len(targets), f"in {target_poses}")
         if len(targets) > MAX_PAIRS:
             raise BadInput("too-large", f"{poses} has over {MAX_PAIRS} poses. Keep fewer of them.")
-        return solve_recording(HandEye.from_pairs(arm, where, targets))
+        return solve_recording(HandEye.from_pairs(arm, where, targets), choices, budget)
     if target_poses or not (images and board):
         raise BadInput(
             "usage", "Give either --images DIR with --board SPEC, or --target-poses FILE alone."
@@ -68,6 +71,5 @@ def solve_handeye(
     pattern = Board.from_spec(board)
     size, pixels = detect_in_files(paired_images(images, recorded), pattern)
     lens = read_intrinsics(intrinsics, size) if intrinsics else None
-    return solve_recording(
-        HandEye.from_pixels(arm, where, pattern, size, pixels, lens, fix_lens=fix_intrinsics)
-    )
+    views = HandEye.from_pixels(arm, where, pattern, size, pixels, lens, choices)
+    return solve_recording(views, choices, budget)

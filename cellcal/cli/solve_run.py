@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from cellcal.cli import solving
 from cellcal.cli.options import Json, Outcome
 
 
@@ -16,10 +17,13 @@ def solve_run(
             metavar="N", help="Leave out line N of the journal, counted from 0. Repeatable."
         ),
     ] = None,
+    free: solving.Free = None,
+    fix: solving.Fix = None,
+    known: solving.Known = None,
     json: Json = False,
 ) -> Outcome:
     """Solve a stored run again, from its folder alone. Nothing is changed."""
     from cellcal.procedures.evaluate import solve_run
     from cellcal.records.run import Run
 
-    return solve_run(Run(folder), exclude or ())
+    return solve_run(Run(folder), exclude or (), solving.choices(free, fix, known))

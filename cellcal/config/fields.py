@@ -1,5 +1,7 @@
 """Kinds of value in the settings. Each is typed in mm or degrees, and read as metres or radians."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import numpy as np
@@ -26,11 +28,18 @@ def _within_reach(place: Array) -> Array:
     return place * MM
 
 
-def _board(spec: object) -> Board:
+@contextmanager
+def as_value_error() -> Iterator[None]:
+    """So that the message gets its file and key, like any other about a setting."""
     try:
-        board = Board.from_spec(str(spec))
+        yield
     except BadInput as error:
         raise ValueError(error.message) from None
+
+
+def _board(spec: object) -> Board:
+    with as_value_error():
+        board = Board.from_spec(str(spec))
     if board.kind != "charuco":
         raise ValueError(
             "should be a charuco board, which can be told from others and seen in part"
@@ -39,10 +48,8 @@ def _board(spec: object) -> Board:
 
 
 def _model(name: object) -> ArmModel:
-    try:
+    with as_value_error():
         return arm_model(str(name))
-    except BadInput as error:
-        raise ValueError(error.message) from None
 
 
 FROM_MM = AfterValidator(lambda value: value * MM)

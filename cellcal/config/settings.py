@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
 from cellcal.arrays import Array, Joints, shaped
+from cellcal.config.choices import Choices
 from cellcal.config.fields import (
     FROM_DEG,
     FROM_MM,
@@ -20,9 +21,9 @@ from cellcal.config.fields import (
     Section,
     Sigma,
     Size,
+    as_value_error,
 )
 from cellcal.config.wiring import CameraWiring, ProbeWiring
-from cellcal.errors import BadInput
 from cellcal.geometry import MM
 from cellcal.vision.boards import Board
 
@@ -57,6 +58,7 @@ class Robot(Section):
         np.array([-90, 90]), alias="wrist3_range_deg"
     )
     stated_repeatability: Sigma | None = Field(None, alias="repeatability_mm")
+    link_error: Sigma = Field(0.1, alias="link_error_mm")
 
     @property
     def repeatability(self) -> float:
@@ -163,10 +165,8 @@ class Tile(Section):
 
     @model_validator(mode="after")
     def _has_ids(self) -> Self:
-        try:
+        with as_value_error():
             _ = self.boards
-        except BadInput as error:
-            raise ValueError(error.message) from None
         return self
 
 
@@ -197,6 +197,26 @@ class Planning(Section):
     orientations: int = Field(default=7, ge=LEAST_ORIENTATIONS, le=30)
 
 
+class Solving(Section):
+    free: list[str] = Field(default_factory=list)
+    fix: list[str] = Field(default_factory=list)
+    known: list[str] = Field(default_factory=list)
+
+    @cached_property
+    def choices(self) -> Choices:
+        return Choices.parse(self.free, self.fix, self.known, "cell.toml")
+
+    @model_validator(mode="after")
+    def _parses(self) -> Self:
+        with as_value_error():
+            named = self.choices.blocks
+        if "point" in named or any(
+            block == "pinhole" and value is None for block, value, _ in self.choices.fixed
+        ):
+            raise ValueError("should not name `point`, nor fix the pinhole without its values")
+        return self
+
+
 class Config(Section):
     format: Literal[1]
     simulated: bool = False
@@ -209,10 +229,17 @@ class Config(Section):
     workspace: Workspace
     test: Test
     plan: Planning = Planning()
+    solve: Solving = Solving()
 
     @property
     def stylus(self) -> Tool:
         return self.tools[self.probe.tool]
+
+    @property
+    def reference_sizes_mm(self) -> list[float]:
+        """What the taught `reference` pose holds for: the tip, its diameter, and the ball's."""
+        sizes = np.array([*self.stylus.tip, self.stylus.tip_diameter, self.probe.reference_ball])
+        return [round(float(size), 3) for size in sizes / MM]
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -238,3 +265,6 @@ class Taught(Section):
     park: TaughtJoints = Field(alias="park_deg")
     view: TaughtJoints = Field(alias="view_deg")
     reference: TaughtJoints = Field(alias="reference_deg")
+    reference_sizes: tuple[float, float, float, float, float] | None = Field(
+        None, alias="reference_sizes_mm"
+    )

@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -93,7 +94,8 @@ def _collect(path: Path, header: list[str], rows: Iterator[tuple[int, list[str]]
         header.pop()
     table = Table(path, header, [], [])
     for line, cells in rows:
-        if cells[0].startswith("#"):
+        # A spreadsheet's #VALUE! is a broken row, not a comment.
+        if cells[0].startswith("#") and not re.fullmatch(r"#[A-Z/0]+[!?]?", cells[0]):
             continue
         if len(table.rows) == MAX_ROWS:
             raise BadInput("too-large", f"{path} has over {MAX_ROWS} rows. Keep fewer of them.")

@@ -65,9 +65,6 @@ class Chain:
         flange_T_link = (
             g.invert(frames[..., -1:, :, :]) @ frames[..., :-1, :, :] @ _about_z(-joints)
         )
-        turns = errors.reshape(-1, 6)[:, 3:]
-        twists = g.adjoint(flange_T_link) @ g.diagonal_blocks(
-            g.turn(-turns), g.turn_by_vector(turns)
-        )
+        twists = g.adjoint(flange_T_link) @ g.step_by_twist(errors.reshape(-1, 6))
         columns = np.moveaxis(twists, -3, -2).reshape(*joints.shape[:-1], 6, -1)
         return frames[..., -1, :, :], columns

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from cellcal.arrays import Array, shaped
+from cellcal.arrays import Array, Links, shaped
 
 
 @dataclass(frozen=True)
 class ArmIdentity:
     model: str
     serial: str
-    links_m: Annotated[Array, shaped(7, 4, 4)]  # the controller's own calibrated `Chain`
+    links_m: Links  # the controller's own calibrated `Chain`
     payload_kg: float
     active_tcp: Annotated[Array, shaped(6)]  # as the pendant has it: metres, and a rotation vector

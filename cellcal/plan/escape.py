@@ -1,4 +1,6 @@
-"""The way out for a stylus that was left at a ball, by teaching or by an interrupted run."""
+"""The way to `park` from wherever teaching, a person or an interrupted run left the arm."""
+
+from contextlib import suppress
 
 import numpy as np
 
@@ -6,6 +8,8 @@ from cellcal import geometry as g
 from cellcal.arrays import Array
 from cellcal.errors import PathBlocked
 from cellcal.kinematics.inverse import inverse
+from cellcal.plan.aiming import reach_one
+from cellcal.plan.routes import route
 from cellcal.plan.scene import Scene
 
 STEP = 10 * g.MM
@@ -33,3 +37,15 @@ def way_out(scene: Scene, start: Array) -> Array:
             f"The arm cannot start from where it stands, so jog it into the open. {blocked.message}"
         ) from None
     return joints[1 : free[0] + 1]
+
+
+def way_to_park(scene: Scene, start: Array) -> Array:
+    """Straight up first, where that is clear, since a board not yet seen may stand nearby."""
+    park, flange = scene.taught.park, scene.chain.flange(start)
+    rise = (scene.chain.flange(park) - flange)[2, 3]
+    for share in (1, 0.5) if rise > STEP else ():
+        with suppress(PathBlocked):
+            raised = reach_one(scene, g.pose(position=share * rise * g.UP) @ flange, start)
+            scene.travel(start, raised)
+            return np.vstack([raised, route(scene, raised, park)])
+    return route(scene, start, park)

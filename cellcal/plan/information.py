@@ -6,7 +6,7 @@ import numpy as np
 
 from cellcal.arrays import Array
 from cellcal.solve.model import Model, Rows, prior_rows, scaled_columns
-from cellcal.solve.noise import EXPECTED, whiten
+from cellcal.solve.noise import Levels, whiten
 
 # In the blocks' units: what is known of a parameter that has no prior, before any measurement.
 UNKNOWN = 30.0
@@ -15,13 +15,13 @@ UNKNOWN = 30.0
 class Forecast:
     """The covariance that the estimator will have, once the chosen measurements are made."""
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    def __init__(self, model: Model, levels: Levels) -> None:
+        self.model, self._levels = model, levels
         priors = np.vstack([self.whitened(rows)[0] for rows in prior_rows(model)])
         self.covariance = np.linalg.inv(priors.T @ priors + np.eye(priors.shape[1]) / UNKNOWN**2)
 
     def whitened(self, rows: Rows) -> Array:
-        return whiten(rows, self.model, EXPECTED).jacobian
+        return whiten(rows, self.model, self._levels).jacobian
 
     def rms(self, goal: Mapping[str, Array]) -> float:
         """The RMS length of the errors [..., 3] whose derivatives by block are `goal`."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from cellcal import geometry as g
 from cellcal.arrays import Array
-from cellcal.config.settings import LEAST_ORIENTATIONS, LEAST_VIEWS
+from cellcal.config.settings import LEAST_ORIENTATIONS, LEAST_VIEWS, STATIONS, Config
 from cellcal.errors import PathBlocked
 from cellcal.plan.aiming import leaning, looking_at, random_leans, reach
 from cellcal.plan.fixtures import Target, reference_target
@@ -21,16 +21,19 @@ from cellcal.solve.camera import camera_blocks
 from cellcal.solve.cell import ball_blocks, contact_radius
 from cellcal.solve.export import region_gains
 from cellcal.solve.model import Block, Model, Values, values_of
+from cellcal.solve.noise import Levels
 from cellcal.solve.readings.arm import ArmPoses
 from cellcal.solve.readings.touches import Contacts
 from cellcal.solve.readings.views import Sightings, Views
 from cellcal.solve.region import Region
+from cellcal.solve.touch_test import stated_levels
 
 VIEW_CANDIDATES, ORIENTATION_CANDIDATES = 2500, 400
 VIEW_TILT, TOUCH_TILT = np.radians(45), np.radians(40)
 LEAST_SQUARE_PX = 25
 LEAST_SHARE_SEEN = 0.4
 STEEPEST_SIGHT = np.radians(60)
+LINK_TURN_PER_METRE = 1.5  # rad of a link's angular error, for a metre of its shift
 MAX_REJECTIONS = 40
 
 
@@ -42,12 +45,23 @@ class Plan:
     stations: dict[str, Tour]
     region: Region
     expected_tcp_sigma_m: float
+    expected_camera_sigma_m: float
     expected_miss_sigma_m: float
     format: Literal[1] = 1
 
+    def __post_init__(self) -> None:
+        if tuple(self.stations) != STATIONS or any(
+            len(tour.stops) != 2 for tour in self.stations.values()
+        ):
+            raise ValueError("A plan should have a view and a hover for each of the five stations")
+
+    def test_only(self) -> "Plan":
+        nothing = Tour([], self.touches.home_rad[-1:])
+        return replace(self, touches=nothing, views=nothing)
+
     @property
     def tours(self) -> list[Tour]:
-        return [self.touches, self.views, *self.stations.values()]
+        return [tour for tour in (self.touches, self.views, *self.stations.values()) if tour.stops]
 
 
 def reference(scene: Scene) -> Target:
@@ -56,17 +70,34 @@ def reference(scene: Scene) -> Target:
 
 def make_plan(scene: Scene, survey: Survey) -> Plan:
     stations, region = plan_stations(scene, survey), working_region(scene, survey)
-    forecast = Forecast(_model(scene, survey))
+    forecast = Forecast(_model(scene, survey), _levels(scene.config, survey))
     tcp, miss = {"tip": np.eye(3)}, _miss(scene, survey, region, forecast.model)
     hovers = _choose_orientations(scene, forecast, tcp)
     views = _choose_views(scene, survey, forecast, miss)
 
     def visiting(what: str, poses: Array) -> Tour:
+        """The first pose is taken again at the end, as a measure of noise that needs no model."""
+        ordered = quickest_order(scene, poses)
         names = [f"{what} {number + 1}" for number in range(len(poses))]
-        return tour(scene, names, quickest_order(scene, poses))
+        return tour(scene, [*names, f"{what} 1 again"], [*ordered, ordered[0]])
 
     tours = visiting("orientation", hovers), visiting("view", views)
-    return Plan(survey, *tours, stations, region, forecast.rms(tcp), forecast.rms(miss))
+    camera = forecast.rms({"camera": np.eye(3, 6)})
+    return Plan(survey, *tours, stations, region, forecast.rms(tcp), camera, forecast.rms(miss))
+
+
+def _levels(config: Config, survey: Survey) -> Levels:
+    """The noise to plan for: the camera's as the scout found it, and the rest as stated."""
+    links = {
+        "link_shift": config.robot.link_error,
+        "link_turn": LINK_TURN_PER_METRE * config.robot.link_error,
+    }
+    return {
+        **stated_levels(config),
+        **links,
+        "pixel": survey.pixel_noise,
+        "pattern": survey.pattern_noise,
+    }
 
 
 def _model(scene: Scene, survey: Survey) -> Model:
@@ -86,7 +117,7 @@ def _miss(scene: Scene, survey: Survey, region: Region, model: Model) -> dict[st
     """How the miss over the working region, with the exported numbers, depends on the model."""
     values, tile = values_of(model), scene.config.test.tile.spec
     seen, touched = region.seen(scene.chain, values), region.touched(scene.chain, values)
-    gains = region_gains(region, scene.chain, values)
+    gains = region_gains(region, scene.chain, model, "links")
     return {
         "camera": seen["camera"],
         "tip": -touched["tip"],

@@ -11,6 +11,7 @@ from cellcal.errors import PathBlocked
 from cellcal.kinematics.inverse import inverse
 from cellcal.plan.fixtures import Target
 from cellcal.plan.scene import Move, Scene
+from cellcal.solve.cell import contact_radius
 
 WIDE = np.radians(65)  # the shank would strike at about 108°
 # Near the pole, a sideways error hardly changes how soon the contact comes.
@@ -32,7 +33,7 @@ class Visit:
 
     @property
     def contact_radius(self) -> float:
-        return self.target.radius + self.scene.config.stylus.tip_diameter / 2
+        return contact_radius(self.scene.config, 2 * self.target.radius)
 
     def normals(self, spread: float) -> Array:
         """Outward from the ball's centre, in the order of the touches."""

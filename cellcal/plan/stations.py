@@ -23,10 +23,11 @@ from cellcal.plan.probing import Visit, hover_poses
 from cellcal.plan.routes import Tour, tour
 from cellcal.plan.scene import Scene
 from cellcal.plan.survey import Survey
+from cellcal.solve.cell import contact_radius
 from cellcal.solve.region import Region
 
 JOBS = 150
-# Where the camera puts a ball, it may be this far off before the first touch, and after it.
+# Where the camera puts a ball, it may be this far off at first, and after three touches.
 FIRST_DOUBT = 10 * g.MM
 TILE_DOUBT = 3 * g.MM
 
@@ -92,10 +93,10 @@ def _view(
 
 
 def typed_target(config: Config, station: str) -> Target:
-    """A station's ball, if its tile lies level at its typed place."""
+    """A station's ball at its typed place, with the doubt that the first side touches have."""
     place = config.test.places.by_station()[station]
     base_T_tile = g.holding(config.test.tile.spec.centre, np.diag([1.0, -1.0, -1.0]), place)
-    return tile_target(config, station, base_T_tile, TILE_DOUBT)
+    return tile_target(config, station, base_T_tile, contact_radius(config, config.test.tile.ball))
 
 
 def _hover(scene: Scene, name: str, place: Array, roll: float, azimuth: float) -> Array:

@@ -6,12 +6,13 @@ from itertools import pairwise
 import numpy as np
 
 from cellcal import geometry as g
-from cellcal.arrays import Array, Pose, Vector
+from cellcal.arrays import Array, Pose, Positive, Vector
 from cellcal.config.settings import Config, Taught
 from cellcal.errors import BadInput
 from cellcal.kinematics.chain import Chain
 from cellcal.plan.aiming import leaning, posing, reach_one
-from cellcal.plan.probing import over_reference
+from cellcal.plan.fixtures import reference_target
+from cellcal.plan.probing import Visit, over_reference
 from cellcal.plan.routes import route
 from cellcal.plan.scene import Scene
 from cellcal.result import Intrinsics
@@ -22,6 +23,7 @@ RULER_DOUBT = RULER * np.sqrt(3)
 REFERENCE_GAP = 5 * g.MM  # between tip and ball, in the taught `reference` pose
 REFERENCE_DOUBT = 4 * g.MM  # how far from that the ball may be, mostly sideways
 MAX_REFERENCE_TILT = np.radians(20)
+LEAST_DOUBT = 1 * g.MM
 SCOUT_SPEED = 50 * g.MM
 SCOUT_SHIFT = 30 * g.MM
 SCOUT_TURN = np.radians(8)
@@ -32,10 +34,12 @@ SCOUT_TILT = np.radians(10)
 class Survey:
     tip_m: Vector
     ball_m: Vector
-    doubt_m: float
+    doubt_m: Positive
     flange_T_camera_m: Pose
     base_T_board_m: Pose
     intrinsics: Intrinsics
+    pixel_noise: Positive
+    pattern_noise: Positive
 
     @property
     def lens(self) -> Lens:
@@ -68,6 +72,15 @@ def typed_scene(
     """The cell as typed and taught, with margins for all that a ruler leaves unknown."""
     base_T_flange, tool = chain.flange(taught.reference), config.stylus
     require_upright(base_T_flange)
+    # The ball's place is worked out from the tip's, so another tip would move it in our minds only.
+    if taught.reference_sizes and not np.allclose(
+        taught.reference_sizes, config.reference_sizes_mm
+    ):
+        raise BadInput(
+            "cell-changed",
+            f"Since `reference` was taught, tools.{config.probe.tool}.tip_mm, the tip's diameter "
+            "or the reference ball changed. Run `cellcal teach reference`.",
+        )
     beyond_tip = tool.tip_diameter / 2 + REFERENCE_GAP + config.probe.reference_ball / 2
     ball = g.place(base_T_flange, tool.tip + beyond_tip * g.UP)
     doubt = RULER_DOUBT + REFERENCE_DOUBT
@@ -82,6 +95,10 @@ def scout_poses(scene: Scene) -> tuple[list[Array], list[Array]]:
         views = _views(scene)
     with posing("the scout over the reference ball"):
         hovers = _hovers(scene)
+        for hover in hovers:
+            Visit(
+                scene, hover, reference_target(scene.config, scene.ball, swung_doubt(scene.config))
+            ).check_touches()
     for ends in pairwise([scene.taught.park, *views, *hovers, scene.taught.park]):
         route(scene, *ends)
     return views, hovers
@@ -100,6 +117,11 @@ def _views(scene: Scene) -> list[Array]:
 def scout_tilt(config: Config) -> float:
     """Small enough that a ruler's error cannot carry the tip past a touch's end."""
     return float(min(SCOUT_TILT, 0.75 * config.probe.overtravel / 2 / RULER_DOUBT))
+
+
+def swung_doubt(config: Config) -> float:
+    """Tilting swings the ruler's error round with the tool."""
+    return max(LEAST_DOUBT, scout_tilt(config) * RULER_DOUBT)
 
 
 def _hovers(scene: Scene) -> list[Array]:

@@ -18,8 +18,8 @@ from cellcal.records.run import SETTINGS_FILES, Run, Settings
 
 Terms = dict[str, Any]
 
-# Where a device is plugged in changes no motion.
-_CONNECTIONS = ("robot.host", "camera.device", "probe.port")
+# Where a device is plugged in, and how samples are solved, change no motion.
+_NO_MOTION = ("robot.host", "camera.device", "probe.port", "solve.")
 
 
 def terms_of(settings: Settings, arm: ArmIdentity) -> Terms:
@@ -32,7 +32,7 @@ def terms_of(settings: Settings, arm: ArmIdentity) -> Terms:
     }
     for name in SETTINGS_FILES:
         terms |= _flattened(tomllib.loads(read_text(settings.folder / name)))
-    return {key: value for key, value in terms.items() if key not in _CONNECTIONS}
+    return {key: value for key, value in terms.items() if not key.startswith(_NO_MOTION)}
 
 
 def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

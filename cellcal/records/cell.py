@@ -1,13 +1,15 @@
 """A cell's folder. It names nothing outside itself, so it can be moved or kept in git."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import tomlkit
+from pydantic import Field
 from tomlkit.exceptions import TOMLKitError
 
 from cellcal.arrays import Array
@@ -22,7 +24,7 @@ from cellcal.records.run import Run, Settings
 class Pointer:
     """Names a run. "The latest" never comes from sorting times, since clocks step."""
 
-    run: str
+    run: Annotated[str, Field(pattern=r"^\w[\w -]*$")]
     format: Literal[1] = 1
 
 
@@ -73,6 +75,8 @@ class Cell(Settings):
         degrees = {
             f"{name}_deg": np.degrees(joints).round(4).tolist() for name, joints in poses.items()
         }
+        if "reference" in poses:
+            degrees["reference_sizes_mm"] = self.config.reference_sizes_mm
         try:
             storage.write_whole(path, edited(text, degrees))
         except TOMLKitError as error:
@@ -110,9 +114,11 @@ class Cell(Settings):
         (self.folder / "unfinished.json").unlink(missing_ok=True)
 
     def approval(self) -> Approval | None:
-        """The last approval, which may be void by now."""
-        name = self._pointed("approved.json")
-        return storage.read_json(self.folder / "plans" / f"{name}.json", Approval) if name else None
+        """The last approval, which may be void by now. One that cannot be read approves nothing."""
+        with suppress(BadInput):
+            if name := self._pointed("approved.json"):
+                return storage.read_json(self.folder / "plans" / f"{name}.json", Approval)
+        return None
 
     def store_approval(self, run: Run, approval: Approval) -> None:
         (self.folder / "plans").mkdir(exist_ok=True)

@@ -33,6 +33,8 @@ def draw_plan(scene: Scene, plan: Plan) -> bytes:
     ):
         _draw_swept(axes, swept[..., plane], scene.envelope.radii / g.MM)
         for label, (tours, colour) in stages.items():
+            if not tours[0].stops:
+                continue
             path = np.vstack([_joints(scene, tour, 12) for tour in tours])
             stops = np.array([stop.joints for tour in tours for stop in tour.stops])
             line, dots = (

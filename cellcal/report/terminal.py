@@ -21,7 +21,8 @@ _COLOURS = {
 def print_summary(result: Result, *, to_stderr: bool) -> None:
     console = Console(stderr=to_stderr, markup=False, highlight=False, emoji=False)
     # The touch test matters most, so it goes last, where the eye lands.
-    for table in sorted(tables(result), key=lambda table: table.title.startswith("Touch")):
+    shown = [table for table in tables(result) if not (table.is_detail and result.run_dir)]
+    for table in sorted(shown, key=lambda table: table.title.startswith("Touch")):
         console.print(Text(f"\n{table.title}", "bold"), _grid(table), sep="\n")
         if table.note:
             console.print(Text(f"  {table.note}", "dim"))
@@ -43,8 +44,9 @@ def _grid(table: Table) -> rich.table.Table:
     for index, name in enumerate(table.header):
         grid.add_column(name, justify="right" if index else "left", no_wrap=True)
     if not table.header:
-        for _ in table.rows[0]:
-            grid.add_column(overflow="fold")
+        for _ in table.rows[0][1:]:
+            grid.add_column(no_wrap=True)
+        grid.add_column(overflow="fold")
     for row in table.rows:
         grid.add_row(*(Text(cell, _COLOURS.get(cell, "")) for cell in row))
     return grid

@@ -6,7 +6,7 @@ import numpy as np
 
 from cellcal import geometry as g
 from cellcal.arrays import Array
-from cellcal.result import Result, StationResult
+from cellcal.result import Parameter, Result, StationResult
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,7 @@ class Table:
     header: list[str]
     rows: list[list[str]]
     note: str = ""
+    is_detail: bool = False  # left to the report, where there is one
 
 
 def headline(result: Result) -> tuple[str, str]:
@@ -39,14 +40,8 @@ def headline(result: Result) -> tuple[str, str]:
 
 def tables(result: Result) -> list[Table]:
     written = Table("Written", [], [[path] for path in result.files or []])
-    every = (
-        written,
-        _stations(result),
-        _frames(result),
-        _quality(result),
-        _opencv(result),
-        _truth(result),
-    )
+    sections = (_stations, _frames, _quality, _parameters, _checks, _opencv, _truth)
+    every = [written, *(section(result) for section in sections)]
     return [table for table in every if table.rows]
 
 
@@ -103,7 +98,13 @@ def _quality(result: Result) -> Table:
         )
         rows.append(["Samples", f"{result.samples}, {left_out}"])
     if seen := result.observability:
-        rows.append(["Rank", f"{seen.rank} of {seen.parameters}, condition {seen.condition:.3g}"])
+        rows.append(
+            [
+                "Rank",
+                f"{seen.rank} of {seen.parameters}, condition {seen.condition:.3g}, amplification "
+                f"{seen.amplification:.2g}",
+            ]
+        )
     if result.residual:
         parts = [(key.rpartition("_"), value) for key, value in result.residual.items()]
         rows.append(
@@ -116,6 +117,50 @@ def _quality(result: Result) -> Table:
         minutes, seconds = divmod(round(result.robot_time_s), 60)
         rows.append(["Robot time", f"{minutes} min {seconds} s"])
     return Table("Details", [], rows)
+
+
+def _parameter(parameter: Parameter) -> list[str]:
+    said = []
+    if parameter.source:
+        value = ", ".join(f"{number:zg}" for number in (parameter.value or [])[:6])
+        said.append(f"At {value}, from {parameter.source}.")
+    if parameter.costs_mm is not None:
+        error = f"{parameter.error_of:.2g} {parameter.unit}".strip()
+        said.append(f"An error of {error} costs {parameter.costs_mm:.2f} mm.")
+    if parameter.freedom is not None:
+        evidence = (
+            f"Evidence for freeing it: χ² {parameter.chi_square:.1f}, chance {parameter.freedom}."
+        )
+        said.append(evidence if parameter.freedom else "These data cannot show it.")
+    if parameter.absorbed_by:
+        said.append(f"Absorbed by {', '.join(parameter.absorbed_by)}.")
+    if parameter.separated_by and parameter.status != "fixed":
+        said.append(f"Shown by {parameter.separated_by}.")
+    return [parameter.name, "free, weak" if parameter.weak else parameter.status, " ".join(said)]
+
+
+def _parameters(result: Result) -> Table:
+    listed = result.parameters or []
+    plain = [
+        parameter.name for parameter in listed if parameter.status == "free" and not parameter.weak
+    ]
+    rows = [_parameter(parameter) for parameter in listed if parameter.name not in plain]
+    return Table(
+        "Parameters", [], [["", "free", ", ".join(plain)], *rows] if plain else rows, is_detail=True
+    )
+
+
+def _checks(result: Result) -> Table:
+    rows = [
+        [
+            check.name,
+            f"{check.value:.3g} {check.unit}",
+            "-" if check.limit is None else f"{check.limit:.3g}",
+            "" if check.limit is None else "warning" if check.advice else "ok",
+        ]
+        for check in result.checks or []
+    ]
+    return Table("Checks", ["", "Found", "Limit", ""], rows, is_detail=True)
 
 
 def _opencv(result: Result) -> Table:
@@ -135,6 +180,7 @@ def _opencv(result: Result) -> Table:
         ["Method", "X", "Y", "Z", "From ours", "deg"],
         rows,
         "From the same samples and lens. Tsai, Andreff and Li can stray on good data.",
+        is_detail=True,
     )
 
 

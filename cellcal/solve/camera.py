@@ -7,7 +7,7 @@ import numpy as np
 from cellcal.arrays import Array
 from cellcal.errors import Refusal
 from cellcal.solve.estimator import fit
-from cellcal.solve.model import PIXEL_UNIT, Block, Model
+from cellcal.solve.model import PIXEL_UNIT, Block, Model, values_of
 from cellcal.solve.noise import EXPECTED
 from cellcal.solve.readings.views import Sightings
 from cellcal.vision.board_pose import locate_boards, pixel_errors
@@ -19,6 +19,7 @@ from cellcal.vision.lens import Lens
 DISTORTION_SIGMA = np.array([0.5, 0.5, 0.005, 0.005, 0.3])
 WARP_SIGMA = 0.003  # of the board's half width
 GIVEN_PINHOLE_SIGMA = 0.01  # of the focal length
+SCALE_BLOCK = Block.of_vector(np.zeros(1), 0.002).believed(1.0, "print_scale")
 BAD_CORNER = 5.0  # sigmas
 PIXEL_NOISE_RANGE = (0.005, 3.0)
 
@@ -46,15 +47,13 @@ def camera_blocks(board: Board, lens: Lens) -> dict[str, Block]:
     return {
         "pinhole": Block.of_vector(lens.pinhole, PIXEL_UNIT),
         "distortion": Block.of_vector(lens.distortion, 0.01).believed(DISTORTION_SIGMA),
-        "board_scale": Block.of_vector(np.zeros(1), 0.002).believed(1.0, "print_scale"),
+        "board_scale": SCALE_BLOCK,
         "board_warp": Block.of_vector(np.zeros(4)).believed(WARP_SIGMA * half_width),
     }
 
 
-def trusting(model: Model, *, fully: bool) -> dict[str, Block]:
-    """Take the lens in the model as a prior, or as beyond doubt."""
-    if fully:
-        return dict(model) | {name: model[name].fixed() for name in ("pinhole", "distortion")}
+def trusting(model: Model) -> dict[str, Block]:
+    """Take the lens in the model as a prior."""
     pinhole = model["pinhole"]
     return dict(model) | {"pinhole": pinhole.believed(GIVEN_PINHOLE_SIGMA * pinhole.value[0])}
 
@@ -65,16 +64,16 @@ def fit_camera(board: Board, size: tuple[int, int], pixels: Array, model: Model)
     poses = locate_boards(lens, board.points, pixels)
     sightings = Sightings(board, size, pixels, poses, np.ones(len(pixels)))
     # Images alone cannot show the board's scale, and may show little of the focal length.
-    alone = dict(model) | {"board_scale": model["board_scale"].fixed()}
+    alone = dict(model) | {"board_scale": replace(model["board_scale"], known=()).fixed()}
     if pinhole.free and not pinhole.prior:
         alone["pinhole"] = pinhole.believed(pinhole.value[0] * np.array([0.5, 0.5, 0.1, 0.1]))
 
     noise = EXPECTED["pixel"]
     for _ in range(3):
-        result = fit(alone, [sightings], {**EXPECTED, "pixel": noise}, noise="hold")
-        alone = dict(result.model)
-        poses = sightings.poses(result.values)
-        sightings, noise = _reweigh(sightings, poses, sightings.errors(result.values, poses))
+        if any(block.free for block in alone.values()):
+            alone = dict(fit(alone, [sightings], {**EXPECTED, "pixel": noise}, noise="hold").model)
+        poses = sightings.poses(values_of(alone))
+        sightings, noise = _reweigh(sightings, poses, sightings.errors(values_of(alone), poses))
     if not noise < PIXEL_NOISE_RANGE[1]:
         raise Refusal(
             "board-misfit",

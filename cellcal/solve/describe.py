@@ -1,43 +1,59 @@
-"""Turn a fit into the result that people read, with the warnings that it deserves."""
+"""Turn a fit into the result that people read."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cellcal import geometry as g
 from cellcal.arrays import Array
 from cellcal.result import (
     TRANSFORM_KEYS,
     CorrectedArm,
-    Finding,
     Mount,
     Point,
     Result,
+    SampleResult,
     Transform,
-    info,
-    warning,
 )
+from cellcal.solve import checks
+from cellcal.solve.checks import NO_BUDGET, Budget
 from cellcal.solve.estimator import Fit
 from cellcal.solve.export import export_changes
 from cellcal.solve.handeye import MORE_VIEWS, HandEye
-from cellcal.solve.noise import arm_is_noisy, for_people
+from cellcal.solve.handeye_checks import handeye_checks, handeye_findings
+from cellcal.solve.noise import for_people
 from cellcal.solve.opencv_methods import compare_with_opencv
-from cellcal.solve.readings.pairs import predict_boards
+from cellcal.solve.parameters import with_parameters
 from cellcal.solve.region import Region
-from cellcal.solve.turns import weak_turns
+from cellcal.solve.statistics import rms
 from cellcal.vision.detect import seen
-
-ADVISED_VIEWS = 12
-OFF_SCALE = 0.005
-
-
-def rms(values: Array) -> float:
-    return float(np.sqrt(np.mean(np.square(values))))
 
 
 def describe_point(fit: Fit, block: str, change: Array | float = 0.0) -> Point:
     sigma = np.hypot(fit.sigma({block: np.eye(3)}), change)
     return Point(xyz_mm=(fit.values[block] + change) / g.MM, sigma_mm=sigma / g.MM)
+
+
+def describe_samples(
+    fit: Fit, group: int, rows: NDArray[np.intp], misses: Array, movements: Array
+) -> list[SampleResult]:
+    """Each sample against the rest."""
+    scores = fit.scores()[group] / fit.groups[group].residual.shape[1]
+    columns = rows, fit.kept[group], misses / g.MM, np.sqrt(scores), movements / g.MM
+    return [
+        SampleResult(row=row, kept=kept, miss_mm=miss, surprise=surprise, movement_mm=moved)
+        for row, kept, miss, surprise, moved in zip(
+            *(column.tolist() for column in columns), strict=True
+        )
+    ]
+
+
+def answer_points(views: HandEye, fit: Fit) -> list[dict[str, Array]]:
+    """Derivatives of what users rely on: the camera, a point that it sees, and the tip."""
+    ahead = np.median(g.place(views.camera_T_board, views.middle), axis=0)
+    points = [{"camera": g.point_by_twist(np.eye(4), point)} for point in (0 * ahead, ahead)]
+    return points + ([{"tip": np.eye(3)}] if "tip" in fit.model else [])
 
 
 def _describe_frames(fit: Fit, mount: Mount, changes: Mapping[str, Array]) -> dict[str, object]:
@@ -57,84 +73,56 @@ def _describe_frames(fit: Fit, mount: Mount, changes: Mapping[str, Array]) -> di
     return frames
 
 
-def describe_handeye(views: HandEye, fit: Fit, region: Region | None = None) -> Result:
-    changes = export_changes(views, fit, region)
-    values, kept = fit.values, fit.kept[0]
+def _corrected_arm(fit: Fit, mount: Mount) -> CorrectedArm | None:
+    if "links" not in fit.model or not (fit.model["links"].free or fit.values["links"].any()):
+        return None
+    links = fit.values["links"].reshape(-1, 6)
+    by_joint = {"link_shift_mm": links[:, :3] / g.MM, "link_turn_deg": np.degrees(links[:, 3:])}
+    return CorrectedArm.model_validate(by_joint | _describe_frames(fit, mount, {}))
+
+
+def describe_handeye(
+    views: HandEye, fit: Fit, region: Region | None = None, budget: Budget = NO_BUDGET
+) -> Result:
+    """Residuals are those of the exported numbers, with the controller's own poses."""
+    values, kept, measured = fit.values, fit.kept[0], views.measured_boards(fit.values)
+    changes = export_changes(views, fit, measured, region)
     exported = values | {name: fit.model[name].moved(by).value for name, by in changes.items()}
-    flanges, measured = views.arm.base_T_flange, views.measured_boards(values)
-    predicted = predict_boards(flanges, views.mount, exported)
-    apart = np.linalg.norm(predicted[:, :3, 3] - measured[:, :3, 3], axis=1)
+    predicted = views.predicted_boards(exported)
+    apart = np.linalg.norm(g.place(predicted - measured, views.middle), axis=1)
     residual = {
         "board_mm": rms(apart[kept]) / g.MM,
         "board_deg": float(np.degrees(rms(g.angle_between(predicted, measured)[kept]))),
     }
-    peers, dissent = compare_with_opencv(
-        exported["camera"], flanges[kept], views.mount, measured[kept]
-    )
-    result = Result(
-        mount=views.mount,
-        observability=fit.observability(),
-        samples=views.total,
-        excluded=np.setdiff1d(np.arange(views.total), views.rows[kept]).tolist(),
-        noise=for_people(fit.levels),
-        opencv=peers,
-    ).updated(
-        *_findings(views, fit, residual), *dissent, **_describe_frames(fit, views.mount, changes)
-    )
     if views.camera:
         sightings = views.camera.sightings
         errors = np.linalg.norm(sightings.errors(values, predicted), axis=-1)
         residual["corner_px"] = rms(errors[kept][seen(sightings.pixels[kept])])
-        lens, scale = sightings.lens(values), 1 + float(values["board_scale"][0])
-        result = result.updated(intrinsics=lens.to_intrinsics(), board_scale=scale)
-    if "links" in values:
-        links = values["links"].reshape(-1, 6)
-        errors_by_joint = {
-            "link_shift_mm": links[:, :3] / g.MM,
-            "link_turn_deg": np.degrees(links[:, 3:]),
-        }
-        corrected = CorrectedArm.model_validate(
-            errors_by_joint | _describe_frames(fit, views.mount, {})
-        )
-        result = result.updated(corrected_arm=corrected)
-    return result.updated(residual=residual)
+    # OpenCV knows of one board pose only, so it is given the views as if the board had not moved.
+    steadied = measured @ g.invert(views.board_shifts(values))
+    peers = compare_with_opencv(
+        exported["camera"], views.arm.base_T_flange[kept], views.mount, steadied[kept]
+    )
+    movements = checks.movements(fit, 0, answer_points(views, fit))
 
-
-def _findings(views: HandEye, fit: Fit, residual: Mapping[str, float]) -> Iterator[Finding]:
-    kept = fit.kept[0]
-    if unseen := views.total - len(views.rows):
-        yield warning(
-            "board-not-found",
-            f"The board was not found in {unseen} of {views.total} views, which are left out. "
-            "Check the light and the focus, and keep the board in sight.",
-        )
-    if lost := int(np.sum(~kept)):
-        yield warning(
-            "outliers",
-            f"{lost} of {views.total} views disagree with the rest, and are left out. "
-            "Check that each goes with its own pose, and that the arm stood still for it.",
-        )
-    if kept.sum() < ADVISED_VIEWS:
-        yield warning(
-            "few-views", f"Only {kept.sum()} views were used, and 15 are advised. {MORE_VIEWS}"
-        )
-    yield from weak_turns(views.arm.base_T_flange[kept])
-    if arm_is_noisy(fit.levels):
-        yield warning(
-            "poses-disagree",
-            f"The arm's poses and the camera disagree by {residual['board_mm']:.1f} mm and "
-            f"{residual['board_deg']:.2f}° RMS. Expect misses of that size. Check the arm's own "
-            "accuracy, that it had settled, and that camera and board are mounted rigidly.",
-        )
-    if views.camera and abs(scale := float(fit.values["board_scale"][0])) > OFF_SCALE:
-        yield warning(
-            "board-scale",
-            f"The board's scale fits best at {1 + scale:.4f} of its stated size, and the result "
-            "allows for that. Measure the board to confirm it.",
-        )
-    if views.arm.joints is None:
-        yield info(
-            "no-joints",
-            "Without joint angles, the sigmas leave out the arm's own link errors and may be too "
-            "small. For a UR arm, add the columns q1 to q6 and give --robot.",
-        )
+    result = Result(
+        mount=views.mount,
+        intrinsics=views.camera.sightings.lens(values).to_intrinsics() if views.camera else None,
+        board_scale=1 + float(values["board_scale"][0]),
+        corrected_arm=_corrected_arm(fit, views.mount),
+        observability=fit.observability(),
+        samples=views.total,
+        excluded=np.setdiff1d(np.arange(views.total), views.rows[kept]).tolist(),
+        residual=residual,
+        noise=for_people(fit.levels),
+        opencv=peers,
+        per_sample=describe_samples(fit, 0, views.rows, apart, movements),
+    )
+    result = result.updated(
+        *handeye_findings(views, fit, result), **_describe_frames(fit, views.mount, changes)
+    )
+    result = result.checked(
+        *handeye_checks(views, fit, peers, budget),
+        checks.leave_one_out(movements, budget, MORE_VIEWS),
+    )
+    return with_parameters(result, fit)

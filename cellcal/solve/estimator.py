@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -14,6 +15,7 @@ from cellcal.solve.model import (
     Readings,
     Rows,
     columns_of,
+    knowledge_rows,
     prior_rows,
     scaled_columns,
     values_of,
@@ -52,32 +54,67 @@ class Fit:
     def sigma(self, jacobian: Mapping[str, Array]) -> Array:
         return np.sqrt(np.diagonal(self.covariance(jacobian), axis1=-2, axis2=-1))
 
-    def scores(self) -> list[Array]:
-        """Each sample's χ² against a fit of the kept samples other than itself."""
-        scores = []
+    @cached_property
+    def stacked(self) -> Array:
+        """The whitened Jacobian of the kept samples."""
+        return self._kept_rows([group.jacobian for group in self.groups])
+
+    def columns_if_freed(self, name: str) -> tuple[Array, Array]:
+        """The columns that a held block would add to `stacked`, and the residual beside them."""
+        unit = self.model[name].unit
+        columns = [
+            group.factor
+            @ (group.rows.jacobian.get(name, np.zeros((1, group.residual.shape[1], 1))) * unit)
+            for group in self.groups
+        ]
+        residual = self._kept_rows([group.residual[..., None] for group in self.groups])[:, 0]
+        return self._kept_rows(columns), residual
+
+    def _kept_rows(self, parts: Sequence[Array]) -> Array:
+        return np.vstack(
+            [
+                part[kept].reshape(-1, part.shape[-1])
+                for part, kept in zip(parts, self.kept, strict=True)
+            ]
+        )
+
+    @cached_property
+    def _surprises(self) -> list[Array]:
+        """Each sample's whitened residual against a fit of the kept samples other than itself."""
+        surprises = []
         for group, kept in zip(self.groups, self.kept, strict=True):
             fitted = group.jacobian @ self.root
             leverage = fitted @ fitted.mT * np.where(kept, -1.0, 1.0)[:, None, None]
             # A sample that alone fixes a parameter has leverage 1, and cannot be judged in it.
             spread = leverage + 1.001 * np.eye(leverage.shape[-1])
-            surprise = np.linalg.solve(spread, group.residual[..., None])[..., 0]
-            scores.append(np.sum(group.residual * surprise, axis=1))
-        return scores
+            surprises.append(np.linalg.solve(spread, group.residual[..., None])[..., 0])
+        return surprises
+
+    def scores(self) -> list[Array]:
+        """Each sample's χ² against the others."""
+        pairs = zip(self.groups, self._surprises, strict=True)
+        return [np.sum(group.residual * surprise, axis=1) for group, surprise in pairs]
+
+    def leave_one_out(self, group: int, jacobian: Mapping[str, Array]) -> Array:
+        """How a quantity would change without each sample of a group. It needs no new fit."""
+        pull = np.einsum("nm,nmp->np", self._surprises[group], self.groups[group].jacobian)
+        change = pull @ self.root @ self.root.T * self.kept[group][:, None]
+        return np.asarray(change @ scaled_columns(self.model, jacobian).T)
 
     def observability(self) -> Observability:
-        """Of the blocks that have no prior, from the readings alone."""
+        """Of the blocks that have no prior, from the readings and outside knowledge alone."""
         columns = columns_of(self.model)
         unaided = np.r_[tuple(span for name, span in columns.items() if not self.model[name].prior)]
-        rows = [
-            group.jacobian[kept][..., unaided].reshape(-1, len(unaided))
-            for group, kept in zip(self.groups, self.kept, strict=True)
+        known = [
+            whiten(rows, self.model, self.levels).jacobian[0] for rows in knowledge_rows(self.model)
         ]
-        padded = np.vstack([*rows, RIDGE * np.eye(len(unaided))])
-        singular = np.linalg.svd(padded, compute_uv=False)
+        rows = np.vstack([self.stacked, *known])[:, unaided]
+        singular = np.linalg.svd(np.vstack([rows, RIDGE * np.eye(len(unaided))]), compute_uv=False)
         return Observability(
             rank=int(np.sum(singular > VISIBLE)),
             parameters=len(unaided),
             condition=float(singular[0] / singular[-1]),
+            amplification=float(1 / singular[-1]),
         )
 
     def require_answer(self, remedy: str) -> None:
@@ -130,7 +167,9 @@ def fit(
 
 def _all_rows(model: Model, readings: Sequence[Readings]) -> list[Rows]:
     values = values_of(model)
-    return [reading.rows(values) for reading in readings] + prior_rows(model)
+    return (
+        [reading.rows(values) for reading in readings] + prior_rows(model) + knowledge_rows(model)
+    )
 
 
 def _student_weights(group: Whitened, kept: Mask) -> Array:

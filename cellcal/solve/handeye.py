@@ -9,20 +9,36 @@ from numpy.typing import NDArray
 
 from cellcal import geometry as g
 from cellcal.arrays import Array, Mask
-from cellcal.errors import Refusal
+from cellcal.config.choices import NO_CHOICES, Choices
+from cellcal.errors import BadInput, Refusal
 from cellcal.result import Mount
 from cellcal.solve import closed_form
-from cellcal.solve.camera import CameraFit, camera_blocks, fit_camera, guess_lens, trusting
+from cellcal.solve.camera import (
+    SCALE_BLOCK,
+    CameraFit,
+    camera_blocks,
+    fit_camera,
+    guess_lens,
+    trusting,
+)
 from cellcal.solve.corner_order import one_corner_order
 from cellcal.solve.estimator import Fit, fit
-from cellcal.solve.model import Block, Model, Readings, Values, values_of
+from cellcal.solve.model import Block, Model, Readings, Rows, Values, values_of
 from cellcal.solve.noise import EXPECTED
+from cellcal.solve.parameters import chosen
 from cellcal.solve.readings.arm import ArmPoses
-from cellcal.solve.readings.pairs import Pairs, predict_boards
+from cellcal.solve.readings.pairs import (
+    Pairs,
+    board_offsets,
+    board_shifts,
+    predict_boards,
+    rescaled,
+)
 from cellcal.solve.readings.views import Views
 from cellcal.solve.screen import consensus, require_majority, screened_fit
+from cellcal.solve.statistics import rms
 from cellcal.solve.turns import require_turns
-from cellcal.vision.board_pose import locate_boards
+from cellcal.vision.board_pose import locate_boards, points_by_offset
 from cellcal.vision.boards import Board
 from cellcal.vision.detect import usable
 from cellcal.vision.lens import Lens
@@ -50,6 +66,7 @@ class HandEye:
     rows: NDArray[np.intp]
     total: int
     camera: CameraFit | None = None
+    before_move: Mask | None = None  # the views taken before the board moved, if it did
 
     @classmethod
     def from_pairs(cls, arm: ArmPoses, mount: Mount, camera_T_board: Array) -> Self:
@@ -66,8 +83,7 @@ class HandEye:
         size: tuple[int, int],
         pixels: Array,
         given: Lens | None = None,
-        *,
-        fix_lens: bool = False,
+        choices: Choices = NO_CHOICES,
     ) -> Self:
         rows = np.flatnonzero([usable(view, board) for view in pixels])
         total, arm, pixels = len(pixels), arm[rows], pixels[rows]
@@ -78,19 +94,53 @@ class HandEye:
         if len(board.symmetries()) > 1:
             rough = locate_boards(lens, board.points, pixels)
             pixels = one_corner_order(board, pixels, rough, arm.base_T_flange)
-        model = camera_blocks(board, lens)
-        camera = fit_camera(
-            board, size, pixels, trusting(model, fully=fix_lens) if given else model
-        )
+        model = trusting(camera_blocks(board, lens)) if given else camera_blocks(board, lens)
+        if given is None and any(
+            block == "pinhole" and value is None for block, value, _ in choices.fixed
+        ):
+            raise BadInput("bad-parameter", "To fix the pinhole, give its values, or --intrinsics.")
+        camera = fit_camera(board, size, pixels, chosen(model, choices, strict=False))
         return cls(arm, mount, camera.sightings.camera_T_board, rows, total, camera)
+
+    @property
+    def middle(self) -> Array:
+        """Of the board, where it is known: the point that a camera locates best."""
+        return self.camera.sightings.board.centre if self.camera else np.zeros(3)
 
     def readings(self, at: Values) -> Readings:
         if self.camera is None:
-            return Pairs(self.arm, self.mount, self.camera_T_board)
-        return Views.from_sightings(self.camera.sightings, self.arm, self.mount, at)
+            return Pairs(self.arm, self.mount, self.camera_T_board, self.before_move)
+        return Views.from_sightings(
+            self.camera.sightings, self.arm, self.mount, at, self.before_move
+        )
 
     def measured_boards(self, values: Values) -> Array:
-        return self.camera.sightings.poses(values) if self.camera else self.camera_T_board
+        return (
+            self.camera.sightings.poses(values)
+            if self.camera
+            else rescaled(self.camera_T_board, values)
+        )
+
+    def board_shifts(self, values: Values) -> Array:
+        return board_shifts(self.before_move, values)
+
+    def predicted_boards(self, values: Values) -> Array:
+        """Through the controller's own poses."""
+        return predict_boards(self.arm.base_T_flange, self.mount, values) @ self.board_shifts(
+            values
+        )
+
+    def offsets(self, values: Values, measured: Array) -> Rows:
+        return board_offsets(self.arm, self.mount, measured, values, self.before_move)
+
+    def misses(self, values: Values) -> Array:
+        """Of the board's middle in the camera [n, 3], by the whole model."""
+        measured = self.measured_boards(values)
+        by_offset = points_by_offset(self.middle[None], measured)[:, 0]
+        return g.times(by_offset, self.offsets(values, measured).residual)
+
+    def scatter_left(self, fit: Fit) -> float:
+        return rms(self.misses(fit.values)[fit.kept[0]])
 
     def scatter(self, subset: NDArray[np.intp]) -> Array:
         """Each view's distance from the closed form of some of them."""
@@ -108,36 +158,53 @@ class HandEye:
 
 
 def fit_handeye(
-    views: HandEye, more_blocks: Model | None = None, more_readings: Sequence[Readings] = ()
+    views: HandEye,
+    more_blocks: Model | None = None,
+    more_readings: Sequence[Readings] = (),
+    choices: Choices = NO_CHOICES,
 ) -> Fit:
-    """The screened fit. Other readings of the same arm can join it, with their own blocks."""
+    """The fit, or a refusal. Other readings of the same arm can join it, with their own blocks."""
+    result = screened(views, more_blocks, more_readings, choices)
+    require_answer(views, result)
+    return result
+
+
+def screened(
+    views: HandEye, more_blocks: Model | None, more_readings: Sequence[Readings], choices: Choices
+) -> Fit:
     plausible = _plausible_views(views)
     start = closed_form.hand_eye(
         views.arm.base_T_flange[plausible], views.mount, views.camera_T_board[plausible]
     )
     model = {name: Block.of_pose(value) for name, value in start.items()}
-    model |= {**views.arm.blocks(), **(more_blocks or {})}
-    levels = dict(EXPECTED)
-    if views.camera:
-        model |= views.camera.model
-        levels["pixel"] = views.camera.pixel_noise
+    model |= views.camera.model if views.camera else {"board_scale": SCALE_BLOCK.absent()}
+    model = chosen(model | views.arm.blocks() | dict(more_blocks or {}), choices)
+    if views.before_move is not None:
+        model["board_moved"], plausible = Block.of_pose(np.eye(4)), np.ones_like(plausible)
+    levels = {**EXPECTED, "pixel": views.camera.pixel_noise} if views.camera else EXPECTED
 
     values = values_of(model)
     others = [np.ones(len(more.rows(values).residual), dtype=bool) for more in more_readings]
     result = screened_fit(
         model, [views.readings(values), *more_readings], levels, [plausible, *others]
     )
-    if views.camera:
-        # The arm has taught the lens something, so pack the views again about the better one.
-        readings = [views.readings(result.values), *more_readings]
-        result = fit(result.model, readings, result.levels, kept=result.kept)
+    if views.camera is None:
+        return result
+    # The arm has taught the lens something, so pack the views again about the better one.
+    return fit(
+        result.model,
+        [views.readings(result.values), *more_readings],
+        result.levels,
+        kept=result.kept,
+    )
 
+
+def require_answer(views: HandEye, result: Fit) -> None:
     kept = result.kept[0]
     require_majority(kept, MOST_LOST, "views", CHECK_PAIRING)
     _require_views(int(kept.sum()), views.total, CHECK_PAIRING.removesuffix("."))
     require_turns(views.arm.base_T_flange[kept], OFFSET, result.levels["flange_turn"])
     result.require_answer(MORE_VIEWS)
-    return result
 
 
 def _plausible_views(views: HandEye) -> Mask:

@@ -8,6 +8,7 @@ import numpy as np
 
 from cellcal import geometry as g
 from cellcal.arrays import Array
+from cellcal.config.choices import Known
 
 Values = Mapping[str, Array]
 
@@ -44,12 +45,14 @@ class Prior:
 
 @dataclass(frozen=True)
 class Block:
-    """A 4x4 pose or a vector. A block that is absent from the model is left out of its dict."""
+    """A 4x4 pose or a vector. If not free it is fixed by a `source`, or else absent and at zero."""
 
     value: Array
     unit: Array
     free: bool = True
     prior: Prior | None = None
+    source: str | None = None
+    known: tuple[Known, ...] = ()
 
     @classmethod
     def of_pose(cls, value: Array) -> Self:
@@ -63,8 +66,20 @@ class Block:
         """With a prior centred on the present value, of this sigma times the level."""
         return replace(self, prior=Prior(self.value, {level: np.full(len(self.value), sigma)}))
 
-    def fixed(self) -> Self:
-        return replace(self, free=False, prior=None)
+    def fixed(self, source: str = "the procedure") -> Self:
+        return replace(self, free=False, prior=None, source=source)
+
+    def absent(self) -> Self:
+        """A candidate: the data's evidence for it is weighed, but it is not fitted unless asked."""
+        return replace(self, free=False)
+
+    def known_rows(self, fact: Known) -> tuple[Array, Array]:
+        """The residual and the derivative of outside knowledge."""
+        if self.value.ndim == 2:
+            place, by_block = self.value[:3, 3], g.point_by_twist(self.value, np.zeros(3))
+        else:
+            place, by_block = self.value, np.eye(len(self.value))
+        return place[fact.axes] - fact.values, by_block[fact.axes]
 
     def moved(self, change: Array) -> Self:
         is_pose = self.value.ndim == 2
@@ -86,8 +101,18 @@ def prior_rows(model: Model) -> list[Rows]:
             noise={level: np.diag(sigma)[None] for level, sigma in block.prior.spread.items()},
         )
         for name, block in model.items()
-        if block.prior
+        if block.free and block.prior
     ]
+
+
+def knowledge_rows(model: Model) -> list[Rows]:
+    rows = []
+    for name, block in model.items():
+        for fact in block.known:
+            residual, by_block = block.known_rows(fact)
+            noise = fact.sigma * np.eye(len(residual))[None]
+            rows.append(Rows(residual[None], {name: by_block[None]}, {"stated": noise}))
+    return rows
 
 
 def columns_of(model: Model) -> dict[str, slice]:

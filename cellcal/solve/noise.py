@@ -53,6 +53,7 @@ def for_people(levels: Levels) -> dict[str, float]:
 class Whitened:
     """Rows divided by their noise, so that each has unit variance."""
 
+    rows: Rows
     factor: Array  # [n, m, m]
     residual: Array  # [n, m]
     jacobian: Array  # [n, m, free parameters], in the blocks' units
@@ -64,6 +65,7 @@ def whiten(rows: Rows, model: Model, levels: Levels) -> Whitened:
     covariance = np.sum([gain @ gain.mT for gain in noise.values()], axis=0)
     factor = np.linalg.inv(np.linalg.cholesky(covariance))
     return Whitened(
+        rows=rows,
         factor=factor,
         residual=(factor @ rows.residual[..., None])[..., 0],
         jacobian=factor @ scaled_columns(model, rows.jacobian),

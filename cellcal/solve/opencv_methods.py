@@ -5,7 +5,7 @@ import numpy as np
 
 from cellcal import geometry as g
 from cellcal.arrays import Array
-from cellcal.result import Finding, Mount, PeerAnswer, warning
+from cellcal.result import Mount, PeerAnswer
 from cellcal.solve.readings.pairs import between_parents
 
 _HAND_EYE = {
@@ -21,10 +21,8 @@ _ROBOT_WORLD = {
 }
 METHODS = (*_HAND_EYE, *_ROBOT_WORLD)
 # The other three also go wrong on good data, Tsai above all when a camera looks straight down.
-_DEPENDABLE = ("park", "horaud", "daniilidis", "shah")
+DEPENDABLE = ("park", "horaud", "daniilidis", "shah")
 _MAX_VIEWS = 100  # the first five take time in proportion to the square of the views
-_DISAGREE_DEG = 2.0
-_DISAGREE_MM = 20.0
 
 
 def opencv_answer(
@@ -59,9 +57,9 @@ def opencv_answer(
 
 def compare_with_opencv(
     ours: Array, base_T_flange: Array, mount: Mount, camera_T_board: Array
-) -> tuple[list[PeerAnswer], list[Finding]]:
+) -> list[PeerAnswer]:
     some = slice(None, None, -(-len(base_T_flange) // _MAX_VIEWS))
-    answers, dissent = [], []
+    answers = []
     for method in METHODS:
         found = opencv_answer(method, base_T_flange[some], mount, camera_T_board[some])
         if found is None:
@@ -71,10 +69,4 @@ def compare_with_opencv(
         mm = float(np.linalg.norm(camera[:3, 3] - ours[:3, 3]) / g.MM)
         deg = float(np.degrees(g.angle_between(camera, ours)))
         answers.append(PeerAnswer(method=method, matrix_m=camera, apart_mm=mm, apart_deg=deg))
-        if method in _DEPENDABLE and (deg > _DISAGREE_DEG or mm > _DISAGREE_MM):
-            dissent.append(f"{method.title()} by {deg:.1f}° and {mm:.0f} mm")
-    message = (
-        f"OpenCV's dependable methods differ from this answer: {', '.join(dissent)}. "
-        "Add larger turns about more axes, and check the board's size."
-    )
-    return answers, [warning("solvers-disagree", message)] if dissent else []
+    return answers

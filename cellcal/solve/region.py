@@ -22,23 +22,26 @@ class Region:
     view_joints_rad: JointList
     touch_joints_rad: JointList
 
+    def __post_init__(self) -> None:
+        if not len(self.points_m) == len(self.view_joints_rad) == len(self.touch_joints_rad):
+            raise ValueError("should have a view and a touch for each point")
+
     def seen(self, chain: Chain, values: Values) -> Derivatives:
         """How the place that the camera gives for each point depends on the model."""
-        flange = ArmPoses.at_joints(chain, self.view_joints_rad).flange(values)
+        flange = ArmPoses.at_joints(chain, self.view_joints_rad).bracket(values)
 
         def moved_with(frame: Array) -> Array:
             return g.point_by_twist(frame, g.place(g.invert(frame), self.points_m))
 
-        return {
-            "camera": moved_with(flange.pose @ values["camera"]),
-            "links": moved_with(flange.pose) @ flange.jacobian["links"],
-        }
+        by_arm = {name: moved_with(flange.pose) @ part for name, part in flange.jacobian.items()}
+        return {"camera": moved_with(flange.pose @ values["camera"]), **by_arm}
 
     def touched(self, chain: Chain, values: Values) -> Derivatives:
         """How the place that the tip reaches depends on the model."""
         flange = ArmPoses.at_joints(chain, self.touch_joints_rad).flange(values)
         by_twist = g.point_by_twist(flange.pose, values["tip"])
-        return {"tip": flange.pose[:, :3, :3], "links": by_twist @ flange.jacobian["links"]}
+        by_arm = {name: by_twist @ part for name, part in flange.jacobian.items()}
+        return {"tip": flange.pose[:, :3, :3], **by_arm}
 
     def seen_by_lens(self, chain: Chain, values: Values, lens: Lens, part: Array) -> Derivatives:
         """The same as `seen` for the lens, where a flat `part` is located about each point."""

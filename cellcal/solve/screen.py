@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import chdtri
 
 from cellcal.arrays import Array, Mask
 from cellcal.errors import Refusal
 from cellcal.solve.estimator import Fit, fit
 from cellcal.solve.model import Model, Readings
 from cellcal.solve.noise import Levels, upper_bounds
+from cellcal.solve.statistics import chi_square_limit
 from cellcal.solve.turns import least_swing
 
 FALSE_ALARM = 1e-3  # for a whole set of clean samples
@@ -64,7 +64,9 @@ def screened_fit(
 
 
 def _belongs(score: Array, kept: Mask, freedom: int) -> Mask:
-    limit = max(float(chdtri(freedom, FALSE_ALARM / len(score))), 3 * float(np.median(score[kept])))
+    limit = max(
+        chi_square_limit(freedom, FALSE_ALARM / len(score)), 3 * float(np.median(score[kept]))
+    )
     return score <= limit
 
 

@@ -46,10 +46,16 @@ class TileSighting:
     covariances: dict[str, Array]  # of the ball's place, by error term
 
 
-def _arm_levels(config: Config) -> dict[str, float]:
-    """The stated repeatability, as noise in each joint that gives it at full reach."""
+def stated_levels(config: Config) -> dict[str, float]:
+    """The stated repeatabilities. The arm's is noise in each joint that gives it at full reach."""
     joint = config.robot.repeatability / config.robot.model.reach
-    return {**EXPECTED, "joint": joint, "flange_shift": 0.0, "flange_turn": 0.0}
+    return {
+        **EXPECTED,
+        "joint": joint,
+        "flange_shift": 0.0,
+        "flange_turn": 0.0,
+        "probe": config.probe.repeatability,
+    }
 
 
 def sight_tile(
@@ -83,7 +89,7 @@ def sight_tile(
         * to_base
         @ points_by_offset(ball[None], camera_T_tile)[0]
         @ np.linalg.pinv(by_offset),
-        "arm": _arm_levels(config)["joint"] * by_joints,
+        "arm": stated_levels(config)["joint"] * by_joints,
         "tile scale": tile.scale_sigma * to_base @ g.place(camera_T_tile, ball)[:, None],
         "ball place": tile.ball_sigma * np.eye(3),
     }
@@ -101,8 +107,7 @@ def measure_station(
     radius, axis = contact_radius(config, config.test.tile.ball), contacts.base_T_flange[0, :3, 2]
     model = ball_blocks(calibration.tip_in_flange, tips.mean(axis=0) + axis * radius / 2, radius)
     model |= {"tip": model["tip"].fixed(), "radius": model["radius"].believed(RADIUS_SIGMA)}
-    levels = {**_arm_levels(config), "probe": config.probe.repeatability}
-    found = fit(model, [Contacts(contacts)], levels, noise="hold")
+    found = fit(model, [Contacts(contacts)], stated_levels(config), noise="hold")
     # Contacts that scatter more than stated, as after a false trip, widen the uncertainty.
     misfit = (
         np.sum(found.groups[0].residual ** 2)

@@ -5,33 +5,36 @@ import numpy as np
 from cellcal import geometry as g
 from cellcal.arrays import Array
 from cellcal.errors import Refusal
-from cellcal.result import Finding, warning
 
 # A pivot fit's condition number is about 2 / swing, so this refuses conditions above 100.
 MIN_SWING = 0.02
-ADVISED_SWING = np.radians(5)
 
 
-def least_swing(base_T_flange: Array) -> tuple[float, Array]:
+def least_swing(base_T_flange: Array, known: Array | None = None) -> tuple[float, Array]:
     """The flange direction that moves least among the poses: its RMS swing (rad), and itself.
 
     An offset along a direction that never swings looks the same in every pose, so it cannot be
     told from a shift of whatever stands still. Least squares would answer anyway, with no residual.
+    Directions [k, 3] along which the offset is `known` count as well swung.
     """
     rotations = base_T_flange[:, :3, :3]
     spread = (rotations - rotations.mean(axis=0)).reshape(-1, 3)
+    if known is not None:
+        spread = np.vstack([spread, np.sqrt(len(rotations)) * known])
     _, singular, directions = np.linalg.svd(spread, full_matrices=False)
     return float(singular[-1] / np.sqrt(len(rotations))), directions[-1]
 
 
-def require_turns(base_T_flange: Array, offset: str, orientation_noise: float = 0.0) -> None:
+def require_turns(
+    base_T_flange: Array, offset: str, orientation_noise: float = 0.0, known: Array | None = None
+) -> None:
     """Refuse poses that cannot show `offset`, such as "the tip's offset".
 
     Jitter in the orientations poses as motion, and with many samples gives a wrong answer with
     a small sigma. So the turns must also stand well above `orientation_noise`.
     """
     needed = max(MIN_SWING, 3 * orientation_noise)
-    swing, direction = least_swing(base_T_flange)
+    swing, direction = least_swing(base_T_flange, known)
     if swing >= needed:
         return
     middle = g.nearest_rotation(base_T_flange[:, :3, :3].mean(axis=0))
@@ -55,13 +58,3 @@ def axis_name(direction: Array) -> str:
         return "XYZ"[nearest]
     x, y, z = direction * np.sign(direction[nearest])
     return f"direction ({x:.2f}, {y:.2f}, {z:.2f})"
-
-
-def weak_turns(base_T_flange: Array) -> list[Finding]:
-    swing, direction = least_swing(base_T_flange)
-    message = (
-        f"Flange {axis_name(direction)} swings by only {np.degrees(swing):.1f}° RMS, so noise "
-        f"along it is amplified {1 / swing:.0f} times. Add poses with that axis tilted by 30° or "
-        "more."
-    )
-    return [warning("weak-turns", message)] if swing < ADVISED_SWING else []

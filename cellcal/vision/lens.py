@@ -26,6 +26,11 @@ class Lens:
             np.array([focal, focal, (size[0] - 1) / 2, (size[1] - 1) / 2]), np.zeros(5), size
         )
 
+    @classmethod
+    def usual(cls, size: tuple[int, int]) -> Self:
+        """A field of 70°, for use until the lens is known."""
+        return cls.ideal(0.72 * size[0], size)
+
     @property
     def matrix(self) -> Array:
         fx, fy, cx, cy = self.pinhole

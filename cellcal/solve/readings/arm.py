@@ -10,7 +10,9 @@ import numpy as np
 from cellcal import geometry as g
 from cellcal.arrays import Array
 from cellcal.kinematics.chain import Chain
-from cellcal.solve.model import TWIST_UNIT, Block, Prior, Rows, Values
+from cellcal.solve.model import ANGLE_UNIT, TWIST_UNIT, Block, Prior, Rows, Values
+
+BEND_SIGMA = 0.01  # rad: far more than any sound arm or bracket bends
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,19 @@ class Flange:
     pose: Array
     jacobian: Mapping[str, Array]
     noise: Mapping[str, Array]
+
+    def bent(self, name: str, basis: Array, values: Values) -> "Flange":
+        """Moved on by the twists `basis` [n, 6, k] times a block, if the model has that block."""
+        if name not in values:
+            return self
+        if not values[name].any():
+            return Flange(self.pose, {**self.jacobian, name: basis}, self.noise)
+        twist = basis @ values[name]
+        carried = g.adjoint(g.invert(g.from_vector(twist)))
+        jacobian = {block: carried @ part for block, part in self.jacobian.items()}
+        return Flange(
+            g.step(self.pose, twist), {**jacobian, name: g.step_by_twist(twist) @ basis}, self.noise
+        )
 
     def rows(
         self, residual: Array, by_twist: Array, jacobian: Values, noise: Mapping[str, Array]
@@ -53,11 +68,17 @@ class ArmPoses:
 
     def blocks(self) -> dict[str, Block]:
         """Link errors are freed whenever joints are known: on a perfect arm that costs 0.01 mm."""
+        blocks = {
+            "mount_flex": Block.of_vector(np.zeros(3), ANGLE_UNIT).believed(BEND_SIGMA).absent()
+        }
         if self.joints is None:
-            return {}
+            return blocks
         shifts = np.tile(np.repeat([1.0, 0.0], 3), self.joints.shape[1])
         prior = Prior(0 * shifts, {"link_shift": shifts, "link_turn": 1 - shifts})
-        return {"links": Block(0 * shifts, np.tile(TWIST_UNIT, self.joints.shape[1]), prior=prior)}
+        return blocks | {
+            "links": Block(0 * shifts, np.tile(TWIST_UNIT, self.joints.shape[1]), prior=prior),
+            "sag": Block.of_vector(np.zeros(2), ANGLE_UNIT).believed(BEND_SIGMA).absent(),
+        }
 
     @cached_property
     def chain_T_reported(self) -> Array:
@@ -74,4 +95,22 @@ class ArmPoses:
         pose, by_links = self.chain.by_errors(self.joints, errors)
         by_links = g.adjoint(g.invert(self.chain_T_reported)) @ by_links
         noise["joint"] = by_links[..., 5::6]
-        return Flange(pose @ self.chain_T_reported, {"links": by_links}, noise)
+        flange = Flange(pose @ self.chain_T_reported, {"links": by_links}, noise)
+        return flange.bent("sag", self._droop, values)
+
+    def bracket(self, values: Values) -> Flange:
+        """The flange as camera or board sees it, through a bracket that may bend under gravity."""
+        by_flex = g.skew(self.base_T_flange[:, 2, :3])
+        basis = np.concatenate([0 * by_flex, by_flex], axis=1)
+        return self.flange(values).bent("mount_flex", basis, values)
+
+    @cached_property
+    def _droop(self) -> Array:
+        """Shoulder and elbow give way in proportion to how far the flange overhangs each."""
+        if self.chain is None or self.joints is None:
+            return np.zeros((len(self), 6, 2))
+        flange, by_joints = self.chain.by_joints(self.joints)
+        overhang = flange[:, 2:3, :3] @ by_joints[:, :3, 1:3]
+        return np.asarray(
+            -g.adjoint(g.invert(self.chain_T_reported)) @ by_joints[..., 1:3] * overhang
+        )

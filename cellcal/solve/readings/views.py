@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from cellcal import geometry as g
-from cellcal.arrays import Array
+from cellcal.arrays import Array, Mask
 from cellcal.result import Mount
 from cellcal.solve.model import Rows, Values
 from cellcal.solve.readings.arm import ArmPoses
@@ -98,15 +98,23 @@ class Views:
     packed: Array
     pixel_noise: Array
     origin: Values
+    before_move: Mask | None
 
     @classmethod
-    def from_sightings(cls, sightings: Sightings, arm: ArmPoses, mount: Mount, at: Values) -> Self:
+    def from_sightings(
+        cls,
+        sightings: Sightings,
+        arm: ArmPoses,
+        mount: Mount,
+        at: Values,
+        before_move: Mask | None = None,
+    ) -> Self:
         poses = sightings.poses(at)
         packed = sightings.pack(at, poses)[:, :_PACKED]
-        return cls(arm, mount, poses, packed, sightings.pixel_noise(_PACKED), at)
+        return cls(arm, mount, poses, packed, sightings.pixel_noise(_PACKED), at, before_move)
 
     def rows(self, values: Values) -> Rows:
-        offsets = board_offsets(self.arm, self.mount, self.camera_T_board, values)
+        offsets = board_offsets(self.arm, self.mount, self.camera_T_board, values, self.before_move)
         by_offset = self.packed[..., :6]
         jacobian = {name: self.packed[..., span] for name, span in _COLUMNS.items()}
         residual = self.packed[..., -1] + g.times(by_offset, offsets.residual)
