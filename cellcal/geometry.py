@@ -2,11 +2,13 @@
 
 `a_T_b` takes points from frame b into frame a, so `a_T_b @ b_T_c` is `a_T_c`.
 A twist is six numbers, shift then turn, in the frame that it moves: see `step`.
+
+The two rotation conversions are written out, since importing scipy's takes a fifth of the time
+of a whole `solve handeye`. The tests hold them to scipy's.
 """
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial.transform import Rotation
 
 from cellcal.arrays import Array
 
@@ -15,14 +17,25 @@ UP = np.array([0.0, 0.0, 1.0])
 
 
 def turn(rotation_vector: ArrayLike) -> Array:
-    vectors = np.array(rotation_vector, dtype=float)
-    matrices = Rotation.from_rotvec(vectors.reshape(-1, 3)).as_matrix()
-    return matrices.reshape(*vectors.shape, 3)
+    vector = np.asarray(rotation_vector, dtype=float)
+    cross, halves = skew(vector), np.linalg.norm(vector, axis=-1)[..., None, None] / np.pi
+    return np.asarray(
+        np.eye(3) + np.sinc(halves) * cross + np.sinc(halves / 2) ** 2 / 2 * cross @ cross
+    )
 
 
 def rotation_vector(rotation: Array) -> Array:
-    vectors = Rotation.from_matrix(np.array(rotation).reshape(-1, 3, 3)).as_rotvec()
-    return vectors.reshape(rotation.shape[:-1])
+    """By way of the quaternion q, which is the largest column of q qᵀ and so exact at any angle."""
+    trace = np.trace(rotation, axis1=-2, axis2=-1)[..., None, None]
+    outer = np.empty((*rotation.shape[:-2], 4, 4))
+    outer[..., :3, :3] = rotation + rotation.mT + (1 - trace) * np.eye(3)
+    outer[..., 3, :3] = outer[..., :3, 3] = (rotation - rotation.mT)[..., [2, 0, 1], [1, 2, 0]]
+    outer[..., 3:, 3:] = 1 + trace
+    largest = np.diagonal(outer, axis1=-2, axis2=-1).argmax(axis=-1)[..., None, None]
+    quaternion = unit(np.take_along_axis(outer, largest, axis=-2)[..., 0, :])
+    axis, cosine = quaternion[..., :3], quaternion[..., 3:]
+    half = np.arctan2(np.linalg.norm(axis, axis=-1, keepdims=True), np.abs(cosine))
+    return np.asarray(np.copysign(2, cosine) * axis / np.sinc(half / np.pi))
 
 
 def angle_between(first: Array, second: Array) -> Array:

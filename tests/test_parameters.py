@@ -96,8 +96,7 @@ def test_absent_candidates_show_chance_evidence_on_clean_data():
         ratios += [parameter.chi_square / parameter.freedom for parameter in absent]
     assert 0.3 < np.mean(ratios) < 1.7
     links = by_name(result.parameters)["links"]
-    assert links.weak
-    assert {"camera", "board"} & set(links.absorbed_by)
+    assert (links.weak, "joint" in links.separated_by) == (True, True)
 
 
 @pytest.mark.parametrize("name", ["board_scale", "mount_flex"])

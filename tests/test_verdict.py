@@ -111,7 +111,7 @@ def test_the_miss_is_where_the_camera_sends_the_tip_less_where_the_ball_is(calib
 
 
 def test_a_ball_that_a_live_probe_cannot_find_is_a_failed_test(calibrated):
-    slip(calibrated, [0, 0, -0.005, 0, 0, 0])
+    slip(calibrated, [0, 0, 0.0035, 0, 0, 0])
     result = verify(calibrated)
     assert (result["verdict"], result["exit_code"]) == ("fail", 1), errors(result)
     assert "ball-not-found" in codes(result)

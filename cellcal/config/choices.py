@@ -60,6 +60,7 @@ KINDS = {
     "tcp": Kind("tip", "mm", _POINT, _TILTS),
     "point": Kind("point", "mm", _POINT, _TILTS),
     "ball": Kind("ball", "mm", _POINT, _TILTS),
+    "pre_travel": Kind("pre_travel", "mm", (g.MM,), "touches at a third angle to the stylus"),
     "radius": Kind("radius", "mm", (g.MM,), "touches on the ball's pole and around its side"),
 }
 NAMES = {kind.block: name for name, kind in KINDS.items()}

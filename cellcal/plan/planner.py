@@ -18,7 +18,7 @@ from cellcal.plan.scene import Scene
 from cellcal.plan.stations import plan_stations, working_region
 from cellcal.plan.survey import Survey
 from cellcal.solve.camera import camera_blocks
-from cellcal.solve.cell import ball_blocks, contact_radius
+from cellcal.solve.cell import reference_blocks
 from cellcal.solve.export import region_gains
 from cellcal.solve.model import Block, Model, Values, values_of
 from cellcal.solve.noise import Levels
@@ -108,7 +108,7 @@ def _model(scene: Scene, survey: Survey) -> Model:
         "camera": Block.of_pose(survey.flange_T_camera_m),
         "board": Block.of_pose(survey.base_T_board_m),
         **camera_blocks(config.board.spec, lens),
-        **ball_blocks(scene.tip, scene.ball, contact_radius(config, config.probe.reference_ball)),
+        **reference_blocks(config, scene.tip, scene.ball),
         **ArmPoses.at_joints(scene.chain, scene.taught.view[None]).blocks(),
     }
 

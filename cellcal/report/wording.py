@@ -129,7 +129,7 @@ def _parameter(parameter: Parameter) -> list[str]:
         said.append(f"An error of {error} costs {parameter.costs_mm:.2f} mm.")
     if parameter.freedom is not None:
         evidence = (
-            f"Evidence for freeing it: χ² {parameter.chi_square:.1f}, chance {parameter.freedom}."
+            f"Freeing it gains χ² {parameter.chi_square:.1f} ({parameter.freedom} by chance)."
         )
         said.append(evidence if parameter.freedom else "These data cannot show it.")
     if parameter.absorbed_by:
@@ -146,7 +146,10 @@ def _parameters(result: Result) -> Table:
     ]
     rows = [_parameter(parameter) for parameter in listed if parameter.name not in plain]
     return Table(
-        "Parameters", [], [["", "free", ", ".join(plain)], *rows] if plain else rows, is_detail=True
+        "Parameters",
+        [],
+        [*rows, ["the rest" if rows else "all", "free", ", ".join(plain)]] if plain else rows,
+        is_detail=True,
     )
 
 

@@ -40,6 +40,13 @@ def ball_blocks(tip: Array, ball: Array, radius: float) -> dict[str, Block]:
     return {name: Block.of_vector(value) for name, value in starts.items()}
 
 
+def reference_blocks(config: Config, tip: Array, ball: Array) -> dict[str, Block]:
+    blocks = ball_blocks(tip, ball, contact_radius(config, config.probe.reference_ball))
+    return blocks | {
+        "pre_travel": Block.of_vector(np.zeros(1), 0.01 * g.MM).believed(config.probe.pre_travel)
+    }
+
+
 def solve_cell(
     config: Config,
     views: HandEye,
@@ -51,7 +58,7 @@ def solve_cell(
 ) -> Result:
     """`tip` and `ball` are only a start. Rows count the views, then the contacts."""
     require_turns(contacts.base_T_flange, "the tip's offset")
-    blocks = ball_blocks(tip, ball, contact_radius(config, config.probe.reference_ball))
+    blocks = reference_blocks(config, tip, ball)
     views, fit = fit_allowing_a_move(views, blocks, [Contacts(contacts)], choices)
     kept, budget = fit.kept[1], Budget(config.tolerance, config.robot.repeatability)
     require_majority(kept, MOST_LOST, "contacts", CHECK_BALL)

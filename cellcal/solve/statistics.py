@@ -1,7 +1,8 @@
 """The two pieces of statistics that the checks share."""
 
+from statistics import NormalDist
+
 import numpy as np
-from scipy.special import chdtri
 
 from cellcal.arrays import Array
 
@@ -11,5 +12,6 @@ def rms(values: Array) -> float:
 
 
 def chi_square_limit(freedom: int, chance: float) -> float:
-    """The value that chance alone exceeds this rarely."""
-    return float(chdtri(freedom, chance))
+    """The value that chance alone exceeds this rarely, by Wilson and Hilferty: a little high."""
+    variance = 2 / (9 * freedom)
+    return float(freedom * (1 - variance - NormalDist().inv_cdf(chance) * variance**0.5) ** 3)

@@ -47,6 +47,19 @@ class Flange:
         )
 
 
+def _the_arms_own(chain: Chain) -> Array:
+    """For each link error, 1 if it bends the arm, and nearly 0 if it only moves one of its ends.
+
+    An error along the last joint *is* tool length, and one before or along the first joint is
+    where the base stands. Counting them twice would widen the sigmas of the TCP and the camera.
+    """
+    own = np.ones((len(chain.links) - 1, 6))
+    own[0] = 0
+    own[1] = np.tile(1 - chain.links[1, 2, :3] ** 2, 2)
+    own[-1, [2, 5]] = 0
+    return np.maximum(own.ravel(), 1e-3)
+
+
 @dataclass(frozen=True)
 class ArmPoses:
     """Flange poses as the controller reported them. With joints, the links can be corrected."""
@@ -71,12 +84,13 @@ class ArmPoses:
         blocks = {
             "mount_flex": Block.of_vector(np.zeros(3), ANGLE_UNIT).believed(BEND_SIGMA).absent()
         }
-        if self.joints is None:
+        if self.chain is None:
             return blocks
-        shifts = np.tile(np.repeat([1.0, 0.0], 3), self.joints.shape[1])
-        prior = Prior(0 * shifts, {"link_shift": shifts, "link_turn": 1 - shifts})
+        shifts = np.tile(np.repeat([1.0, 0.0], 3), len(self.chain.links) - 1)
+        own = _the_arms_own(self.chain)
+        prior = Prior(0 * shifts, {"link_shift": own * shifts, "link_turn": own * (1 - shifts)})
         return blocks | {
-            "links": Block(0 * shifts, np.tile(TWIST_UNIT, self.joints.shape[1]), prior=prior),
+            "links": Block(0 * shifts, np.resize(TWIST_UNIT, len(shifts)), prior=prior),
             "sag": Block.of_vector(np.zeros(2), ANGLE_UNIT).believed(BEND_SIGMA).absent(),
         }
 

@@ -28,7 +28,8 @@ class Contacts:
     """The `tip` is one `radius` from the centre of the `ball` when the probe trips.
 
     The radius is that of both balls together, less the probe's pre-travel and the distance
-    moved during its latency. So all contacts must be radial and at one speed.
+    moved during its latency. So all contacts must be radial and at one speed. The probe
+    trips later sideways than lengthways, by `pre_travel`, which looks much like a shorter tool.
     """
 
     arm: ArmPoses
@@ -39,9 +40,16 @@ class Contacts:
         distance = np.linalg.norm(outward, axis=1, keepdims=True)
         normal = (outward / distance)[:, None]
         ones = np.ones((len(distance), 1, 1))
+        # Its derivative is left out: it is smaller than the rest by pre-travel over radius.
+        sideways = np.linalg.norm((normal @ flange.pose[:, :3, :3])[..., :2], axis=2, keepdims=True)
         return flange.rows(
-            residual=distance - values["radius"],
+            residual=distance - values["radius"] + sideways[..., 0] * values.get("pre_travel", 0),
             by_twist=normal @ g.point_by_twist(flange.pose, values["tip"]),
-            jacobian={"tip": normal @ flange.pose[:, :3, :3], "ball": -normal, "radius": -ones},
+            jacobian={
+                "tip": normal @ flange.pose[:, :3, :3],
+                "ball": -normal,
+                "radius": -ones,
+                "pre_travel": sideways,
+            },
             noise={"probe": ones},
         )
