@@ -1,11 +1,10 @@
 """`kill -9` at random moments of a calibration. Do the records open, and does --resume pass?
 
-Each moment is drawn evenly over the wall time of a whole run, counted from its first approval.
+A run is killed up to a second after a journal line that is drawn evenly from the whole job.
 Every second cell has an active calibration already, which must stay whole.
 """
 
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
@@ -24,61 +23,59 @@ from tests.support import errors
 from tests.ur_support import wait_until
 
 
-def run_for(folder, seconds):
-    """Kill a calibration after this long. Gives how long it lived, and whether it was killed."""
+def kill_after(folder, lines, seconds):
+    """The run that was cut off, or None if it ended first."""
+    cell = Cell(folder)
     with start("calibrate", "--cell", folder, "--yes") as process:
-        wait_until((folder / "unfinished.json").exists, 120)
-        began = time.monotonic()
-        try:
-            process.wait(seconds)
-        except subprocess.TimeoutExpired:
-            process.kill()
-        return time.monotonic() - began, process.wait() < 0
+        journal = wait_until(cell.unfinished_run, 120).folder / "journal.jsonl"
+        while process.poll() is None and journal.read_bytes().count(b"\n") < lines:
+            time.sleep(0.05)
+        time.sleep(seconds)
+        process.kill()
+    open_every_record(folder)
+    return cell.unfinished_run()
 
 
-def trial(folder, seconds, served):
-    with sim_serve(folder, "--time-scale", 50) if served else nullcontext():
-        lived, killed = run_for(folder, seconds)
-        open_every_record(folder)
-        run = Cell(folder).unfinished_run()
-        if not (killed and run):
-            return lived, None
-        stage = run.samples[-1].stage if run.samples else "start"
+def serving(folder, served):
+    return sim_serve(folder, "--time-scale", 50) if served else nullcontext()
+
+
+def trial(folder, lines, seconds, served):
+    with serving(folder, served):
+        if (run := kill_after(folder, lines, seconds)) is None:
+            return None
+        stage = f"{len(run.samples)} samples, {run.samples[-1].stage if run.samples else 'start'}"
         time.sleep(served)  # for the controller to end the script
         result = command("calibrate", "--cell", folder, "--yes", "--resume")
     open_every_record(folder)
     truth = truth_about(Cell(folder), Result.model_validate(result))
     miss = f"true miss {truth.worst_miss_mm:.3f} mm" if truth else ""
-    print(
-        f"killed at {lived:.1f} s in {stage}: {result['verdict']} {miss} {errors(result)}",
-        flush=True,
-    )
-    return lived, result["verdict"]
+    print(f"killed after {stage}: {result['verdict']} {miss} {errors(result)}", flush=True)
+    return result["verdict"]
 
 
-def campaign(count, served, random):
-    verdicts = Counter()
-    with tempfile.TemporaryDirectory() as scratch:
-        calibrated = create_demo_cell(Path(scratch, "calibrated"), 0).folder
-        whole, _ = trial(calibrated, None, served)
-        while verdicts.total() < count:
-            folder = Path(scratch, "cell")
-            if verdicts.total() % 2:
-                shutil.copytree(calibrated, folder)
-            else:
-                create_demo_cell(folder, int(random.integers(1e6)))
-            _, verdict = trial(folder, random.uniform(0, whole), served)
-            verdicts.update([verdict] if verdict else [])
-            shutil.rmtree(folder)
+def campaign(calibrated, count, served, random):
+    verdicts, folder = Counter(), calibrated.with_name("cell")
+    lines = len(Cell(calibrated).active_run().samples)
+    while verdicts.total() < count:
+        if verdicts.total() % 2:
+            shutil.copytree(calibrated, folder)
+        else:
+            create_demo_cell(folder, int(random.integers(1e6)))
+        verdict = trial(folder, random.integers(lines), random.random(), served)
+        verdicts.update([verdict] if verdict else [])
+        shutil.rmtree(folder)
     print(f"{'Served' if served else 'In process'}: every record opened. Resumed: {dict(verdicts)}")
     return verdicts
 
 
 def main(in_process=45, served=5, seed=0):
     random, verdicts = np.random.default_rng(seed), Counter()
-    for count, is_served in ((in_process, False), (served, True)):
-        if count:
-            verdicts += campaign(count, is_served, random)
+    with tempfile.TemporaryDirectory() as scratch:
+        calibrated = Path(scratch, "calibrated")
+        command("demo", calibrated)
+        for count, is_served in ((in_process, False), (served, True)):
+            verdicts += campaign(calibrated, count, is_served, random)
     return 0 if verdicts["pass"] >= 0.9 * verdicts.total() else 1
 
 

@@ -31,7 +31,7 @@ from cellcal.solve.statistics import rms
 from cellcal.vision.boards import Board
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
-LIMIT = 1.15
+LIMITS, MEAN_LIMIT = {"px": 1.10, "mm": 1.05}, 0.70
 
 
 def folds(count, unscored):
@@ -113,16 +113,19 @@ def score_images(folder, facts):
 
 
 def hand_eye_row(folder):
+    """Our score over OpenCV's, without and with the fitted scale, and OpenCV's over the stated."""
     facts = tomllib.loads((folder / "set.toml").read_text())
     unit = "px" if "board" in facts else "mm"
     scores = (score_images if unit == "px" else score_pairs)(folder, facts)
-    mine, scaled = scores.pop("cellcal"), scores.pop("scaled", None)
+    mine = scores.pop("cellcal")
+    scaled = scores.pop("scaled", mine)
     best, stated = min(scores, key=scores.get), facts["opencv"][f"held_out_{unit}"]
+    ratios = np.array([mine, scaled]) / scores[best]
     print(
-        f"| {folder.name} | {stated:.2f} {unit} | {scores[best]:.2f} ({best}) | {mine:.2f} "
-        f"| {mine / scores[best]:.2f} | {f'{scaled:.2f}' if scaled else ''} |"
+        f"| {folder.name} | {stated:.2f} {unit} | {scores[best]:.2f} ({best}) "
+        f"| {mine:.2f} ({ratios[0]:.2f}) | {scaled:.2f} ({ratios[1]:.2f}) |"
     )
-    return mine <= LIMIT * scores[best] and abs(scores[best] / stated - 1) < 0.03
+    return unit, ratios, scores[best] / stated
 
 
 def tcp_row(folder):
@@ -141,8 +144,12 @@ def main():
     if not DATA.is_dir():
         print("Skipped: the recordings in ../shared/data are absent.")
         return 0
-    print("| Set | OpenCV, stated | OpenCV, here | cellcal | Ratio | With its board_scale |")
-    met = [hand_eye_row(folder) for folder in sorted(DATA.glob("*-eye-*"))]
+    print("| Set | OpenCV, stated | OpenCV, here | cellcal (ratio) | With its board_scale |")
+    rows = [hand_eye_row(folder) for folder in sorted(DATA.glob("*-eye-*"))]
+    mean = np.exp(np.mean([np.log(ratios) for unit, ratios, _ in rows if unit == "px"], axis=0))
+    print(f"| Image sets, geometric mean | | | ({mean[0]:.2f}) | ({mean[1]:.2f}) |")
+    met = [ratios.max() <= LIMITS[unit] and abs(peer - 1) < 0.03 for unit, ratios, peer in rows]
+    met.append(mean.max() <= MEAN_LIMIT)
     print("\n| Set | From the reference, in its sigmas | Bad rows left out | Other rows left out |")
     met += [tcp_row(folder) for folder in sorted(DATA.glob("tcp-*"))]
     return 0 if all(met) else 1

@@ -28,6 +28,12 @@ def remote(folder):
         yield remote
 
 
+def as_real(folder):
+    """The devices are still the served ones, on loopback."""
+    path = folder / "cell.toml"
+    path.write_text(path.read_text().replace("simulated = true\n", ""))
+
+
 def joints(remote):
     remote("with served.live.now() as (machine, time_now): q = machine.joints(time_now)")
     return remote("q")
@@ -124,8 +130,7 @@ def test_teach_works_in_local_mode_with_live_feedback_and_a_picture(folder, remo
 def test_a_dry_run_uses_no_device_and_approves_and_activates_nothing(folder):
     with provokable(folder, time_scale=1):
         pass
-    text = (folder / "cell.toml").read_text()
-    (folder / "cell.toml").write_text(text.replace("simulated = true\n", ""))
+    as_real(folder)
     result = cellcal("calibrate", "--cell", folder, "--dry-run")
     assert (result["verdict"], result["simulated"]) == ("pass", True), errors(result)
     assert (Cell(folder).active_run(), Cell(folder).approval()) == (None, None)
@@ -155,3 +160,20 @@ def test_a_new_cell_opens_and_doctor_says_what_it_still_needs(folder):
 def test_the_simulator_serves_on_loopback_only(folder):
     assert codes(cellcal("sim", "serve", folder, "--host", "not an address")) == ["not-loopback"]
     assert not folder.exists()
+
+
+def test_at_a_terminal_the_probe_is_tested_by_hand_and_no_means_no_motion(folder, remote):
+    as_real(folder)
+    before = joints(remote)
+    keyboard, terminal = pty.openpty()
+    with start(
+        "plan", "--cell", folder, "--json", stdin=terminal, stderr=subprocess.PIPE
+    ) as process:
+        assert b"Push the stylus" in process.stderr.readline()
+        remote("served.probe.deflect()")
+        assert b"Scout" in process.stderr.readline()
+        os.write(keyboard, b"n\n")
+        assert codes(outcome(process)) == ["not-confirmed"]
+    os.close(keyboard)
+    os.close(terminal)
+    assert (joints(remote) == before).all()

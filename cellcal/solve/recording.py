@@ -12,7 +12,12 @@ from cellcal.solve.moved_board import fit_allowing_a_move
 from cellcal.solve.noise import arm_is_noisy
 
 PRINT_ERROR = 0.06  # "fit to page" between A4 and Letter
-_AS_STATED = Choices(fixed=(("board_scale", np.zeros(1), "the board's description"),))
+_AS_STATED = Choices(
+    fixed=(
+        ("board_scale", np.zeros(1), "the board's description"),
+        ("board_warp", np.zeros(4), "the board's description"),
+    )
+)
 
 
 def solve_recording(
@@ -28,7 +33,7 @@ def solve_recording(
         return describe_handeye(fitted, fit, budget=budget)
 
     # No printer errs this much, and the poses disagree even so. The scale may be soaking up
-    # some other fault, so the user's size stands until they have measured it.
+    # some other fault, so the board stands as described until it has been measured.
     fitted, held = fit_allowing_a_move(views, choices=choices.overriding(_AS_STATED))
     moved = np.linalg.norm((fit.values["camera"] - held.values["camera"])[:3, 3]) / g.MM
     message = (

@@ -14,8 +14,9 @@ from cellcal.solve.statistics import chi_square_limit
 from cellcal.solve.turns import least_swing
 
 FALSE_ALARM = 1e-3  # for a whole set of clean samples
-TRIALS = 100
-GROSS = 5.0  # times the median scatter
+TRIALS, SUBSET = 100, 4
+LEAST_JURY = 6
+GROSS = 5.0  # times the typical scatter
 
 
 def consensus(
@@ -28,15 +29,17 @@ def consensus(
     """
     count = len(base_T_flange)
     random = np.random.default_rng(0)
-    subsets = [random.choice(count, min(count, 4), replace=False) for _ in range(TRIALS)]
+    subsets = [random.choice(count, min(count, SUBSET), replace=False) for _ in range(TRIALS)]
     # A subset that hardly turns fits its like perfectly, and would reject the samples that matter.
     swings = np.array([least_swing(base_T_flange[subset])[0] for subset in subsets])
     enough = min(least_swing(base_T_flange)[0] / 4, float(np.median(swings)))
     trials = (
         scatter(subset) for subset, swing in zip(subsets, swings, strict=True) if swing >= enough
     )
-    best = min(trials, key=lambda distances: float(np.median(distances)))
-    return np.asarray(best <= max(GROSS * float(np.median(best)), floor))
+    # The subset fits itself, so "typical" is the median of the others.
+    middle = min((count + SUBSET - 1) // 2, count - 1)
+    best = min(trials, key=lambda distances: float(np.sort(distances)[middle]))
+    return np.asarray(best <= max(GROSS * float(np.sort(best)[middle]), floor))
 
 
 def screened_fit(
@@ -60,7 +63,14 @@ def screened_fit(
         if all(np.array_equal(old, new) for old, new in zip(kept, judged, strict=True)):
             break
         kept = judged
-    return result
+    # A handful of samples can always be fitted closely, so they cannot convict the others.
+    jury = [
+        mask if mask.sum() >= LEAST_JURY else mask | fair
+        for mask, fair in zip(result.kept, plausible, strict=True)
+    ]
+    if all(np.array_equal(old, new) for old, new in zip(result.kept, jury, strict=True)):
+        return result
+    return fit(result.model, readings, result.levels, kept=jury)
 
 
 def _belongs(score: Array, kept: Mask, freedom: int) -> Mask:
