@@ -16,13 +16,15 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+BENCHMARKS := demo_seeds install real_data against_opencv planned_views coverage kinhec_peer speed \
+	random_cells served kills
+
+# About two hours. Each exits non-zero if it misses a target, and the rest still run.
 benchmarks: setup
-	$(BIN)/python -m benchmarks.real_data
-	$(BIN)/python -m benchmarks.demo_seeds
-	$(BIN)/python -m benchmarks.random_cells
-	$(BIN)/python -m benchmarks.served
-	$(BIN)/python -m benchmarks.kills
-	$(BIN)/python -m benchmarks.install
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[benchmarks]"
+	missed=0; for name in $(BENCHMARKS); do \
+		OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks.$$name || missed=1; \
+	done; exit $$missed
 
 setup: .venv/installed $(LINKS)
 

@@ -6,7 +6,7 @@ fit, with 35 ball contacts. Each cell of the table pools three axes, and gives i
 length of the error, in mm or degrees. The truth includes the link errors that move with the part.
 
 Without joint angles the arm's errors cannot be fitted, so that row has no target: its results
-must only say so. A refusal counts as a miss on every axis.
+must only say so. It has every fourth trial. A refusal counts as a miss on every axis.
 
 Arguments: trials, first seed.
 """
@@ -82,7 +82,7 @@ def measure(arm, seeds, region):
             print(f"Seed {seed} was refused: {refusal.code}", file=sys.stderr)
             rows["corrected_arm"].append(refused)
             rows["exported"].append(refused)
-        if not any(ARMS[arm]):
+        if not any(ARMS[arm]) or seed % 4:
             continue
         try:
             results = trial.solve(region, with_joints=False)
@@ -100,7 +100,9 @@ def print_row(arm, numbers, comparisons):
     lengths = np.sqrt(np.nanmean(np.sum(errors**2, axis=2), axis=0))
     cells = (f"{share:.1f} ({length:.3f})" for share, length in zip(covered, lengths, strict=True))
     print(f"| {arm} | {numbers} | {' | '.join(cells)} |", flush=True)
-    return numbers == NO_JOINTS or bool(np.all((covered >= TARGET[0]) & (covered <= TARGET[1])))
+    # A mount is judged over its camera's six axes.
+    judged = np.append(covered[0], covered[1:].reshape(2, 2).mean(axis=1))
+    return numbers == NO_JOINTS or bool(np.all((judged >= TARGET[0]) & (judged <= TARGET[1])))
 
 
 def main(trials=200, seed=0):

@@ -22,6 +22,9 @@ from tests.served_support import command, open_every_record, sim_serve, start
 from tests.support import errors
 from tests.ur_support import wait_until
 
+# Served runs take real time, so they are shortened.
+SHORTENED, LINES_SAVED = {"plan.views": 10, "plan.orientations": 4}, 25
+
 
 def kill_after(folder, lines, seconds):
     """The run that was cut off, or None if it ended first."""
@@ -62,7 +65,11 @@ def campaign(calibrated, count, served, random):
             shutil.copytree(calibrated, folder)
         else:
             create_demo_cell(folder, int(random.integers(1e6)))
-        verdict = trial(folder, random.integers(lines), random.random(), served)
+        if served:
+            Cell(folder).with_settings(SHORTENED)
+        verdict = trial(
+            folder, random.integers(lines - served * LINES_SAVED), random.random(), served
+        )
         verdicts.update([verdict] if verdict else [])
         shutil.rmtree(folder)
     print(f"{'Served' if served else 'In process'}: every record opened. Resumed: {dict(verdicts)}")

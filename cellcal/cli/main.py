@@ -1,5 +1,6 @@
 """The `cellcal` command. Each subcommand returns a result, and this prints it and exits."""
 
+import gc
 import io
 import os
 import signal
@@ -107,8 +108,11 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> None:
     # The matrices are small, and more threads only wait for each other.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(50_000)  # importing makes many objects and no garbage
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    sys.exit(run(sys.argv[1:]))
+    exit_code = run(sys.argv[1:])
+    gc.freeze()  # spares a last sweep of them all
+    sys.exit(exit_code)

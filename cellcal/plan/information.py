@@ -10,6 +10,7 @@ from cellcal.solve.noise import Levels, whiten
 
 # In the blocks' units: what is known of a parameter that has no prior, before any measurement.
 UNKNOWN = 30.0
+WARM_UP, KEPT_SHARE, FINALISTS = 3, 0.7, 400
 
 
 class Forecast:
@@ -41,20 +42,25 @@ class Forecast:
         """
         size = len(self.covariance)
         aim = np.linalg.qr(scaled_columns(self.model, goal).reshape(-1, size)).R
-        left = np.ones(len(candidates), dtype=bool)
-        chosen: list[int] = []
-        while len(chosen) < count and left.any():
-            links = (candidates.reshape(-1, size) @ self.covariance).reshape(candidates.shape)
-            spread = links @ candidates.mT + np.eye(candidates.shape[1])
+        left, chosen = np.arange(len(candidates)), list[int]()
+        while len(chosen) < count and left.size:
+            rows = candidates[left]
+            links = (rows.reshape(-1, size) @ self.covariance).reshape(rows.shape)
+            spread = links @ rows.mT + np.eye(rows.shape[1])
             effect = (links.reshape(-1, size) @ aim.T).reshape(*links.shape[:2], -1)
-            gains = np.sum(np.linalg.inv(spread) * (effect @ effect.mT), axis=(1, 2))
-            for best in (int(index) for index in np.argsort(-gains) if left[index]):
-                left[best] = False
-                if accept(best):
-                    chosen.append(best)
-                    shrunk = self.covariance - links[best].T @ np.linalg.solve(
-                        spread[best], links[best]
-                    )
-                    self.covariance = (shrunk + shrunk.T) / 2
-                    break
+            order = np.argsort(-np.sum(np.linalg.inv(spread) * (effect @ effect.mT), axis=(1, 2)))
+            rank = next(
+                (rank for rank, index in enumerate(left[order]) if accept(int(index))), None
+            )
+            if rank is None:
+                break
+            best = order[rank]
+            chosen.append(int(left[best]))
+            shrunk = self.covariance - links[best].T @ np.linalg.solve(spread[best], links[best])
+            self.covariance = (shrunk + shrunk.T) / 2
+            # Once every parameter has been seen, the least useful candidates stay so.
+            kept = (
+                len(left) if len(chosen) < WARM_UP else max(FINALISTS, int(KEPT_SHARE * len(left)))
+            )
+            left = left[order[rank + 1 : kept]]
         return chosen

@@ -10,7 +10,7 @@ from cellcal.solve.estimator import fit
 from cellcal.solve.model import PIXEL_UNIT, Block, Model, values_of
 from cellcal.solve.noise import EXPECTED
 from cellcal.solve.readings.views import Sightings
-from cellcal.vision.board_pose import locate_boards, pixel_errors
+from cellcal.vision.board_pose import locate_boards, pixel_errors, rough_poses
 from cellcal.vision.boards import Board
 from cellcal.vision.detect import seen, usable
 from cellcal.vision.lens import Lens
@@ -36,7 +36,7 @@ def guess_lens(board: Board, size: tuple[int, int], pixels: Array) -> Lens:
     some = pixels[:: 1 + len(pixels) // 12]
 
     def misfit(lens: Lens) -> float:
-        errors = pixel_errors(lens, board.points, some, locate_boards(lens, board.points, some))
+        errors = pixel_errors(lens, board.points, some, rough_poses(lens, board.points, some))
         return float(np.sum(np.sqrt(np.mean(errors**2, axis=(1, 2)))))
 
     return min((Lens.ideal(ratio * max(size), size) for ratio in (0.4, 0.7, 1.2, 2, 4)), key=misfit)

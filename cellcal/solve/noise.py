@@ -99,10 +99,22 @@ def learn_levels(
             if name not in NEVER_LEARNT:
                 left = np.sum(gain**2, axis=(1, 2)) - np.sum((gain.mT @ fitted) ** 2, axis=(1, 2))
                 share = np.sum((gain.mT @ residual) ** 2, axis=(1, 2)) * levels[name] ** 2
-                squares[name] = squares.get(name, EXPECTED[name] ** 2) + weight @ share
+                squares[name] = squares.get(name, _anchor(name, levels[name])) + weight @ share
                 freedom[name] = freedom.get(name, 1) + weight @ left
     learnt = {name: float(np.sqrt(squares[name] / freedom[name])) for name in squares}
     return {**levels, **learnt}, freedom
+
+
+def _anchor(name: str, level: float) -> float:
+    """The square of that one observation.
+
+    A good arm's link errors can lie far below the expected ones. Held up, their level would let
+    noise be fitted as link error, so there the pull fades with the logarithm.
+    """
+    expected = EXPECTED[name]
+    if name.startswith("link_") and level < expected:
+        return level**2 * (1 + float(np.log(expected / level)))
+    return expected**2
 
 
 def upper_bounds(levels: Levels, freedom: Mapping[str, float]) -> dict[str, float]:

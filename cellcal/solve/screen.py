@@ -14,7 +14,7 @@ from cellcal.solve.statistics import chi_square_limit
 from cellcal.solve.turns import least_swing
 
 FALSE_ALARM = 1e-3  # for a whole set of clean samples
-TRIALS, SUBSET = 100, 4
+TRIALS, SUBSET = 60, 4  # with 40% of the samples bad, 2 sets in 10,000 have no clean subset
 LEAST_JURY = 6
 GROSS = 5.0  # times the typical scatter
 

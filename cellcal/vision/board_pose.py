@@ -15,6 +15,10 @@ from cellcal.vision.lens import Lens
 
 def locate_boards(lens: Lens, points: Array, pixels: Array) -> Array:
     """camera_T_board for each view [n, k, 2] of a flat board's points."""
+    return refine_poses(lens, points, pixels, rough_poses(lens, points, pixels))
+
+
+def rough_poses(lens: Lens, points: Array, pixels: Array) -> Array:
     starts = []
     for view in pixels:
         found = seen(view)
@@ -22,7 +26,7 @@ def locate_boards(lens: Lens, points: Array, pixels: Array) -> Array:
             points[found], view[found], lens.matrix, lens.distortion, flags=cv2.SOLVEPNP_SQPNP
         )
         starts.append(np.concatenate([shift.ravel(), turn.ravel()]))
-    return refine_poses(lens, points, pixels, g.from_vector(np.array(starts)))
+    return g.from_vector(np.array(starts))
 
 
 def refine_poses(lens: Lens, points: Array, pixels: Array, camera_T_board: Array) -> Array:
@@ -35,7 +39,7 @@ def refine_poses(lens: Lens, points: Array, pixels: Array, camera_T_board: Array
         gradient = jacobian.mT @ errors.reshape(count, -1, 1)
         normal = jacobian.mT @ jacobian * (1 + 1e-10 * np.eye(6)) + 1e-6 * np.eye(6)
         offset = -share * np.linalg.solve(normal, gradient)[..., 0]
-        if np.abs(offset).max() < 1e-8:
+        if np.abs(offset).max() < 1e-7:
             break
         tried = g.pose(g.turn(offset[:, 3:]) @ poses[:, :3, :3], poses[:, :3, 3] + offset[:, :3])
         left = pixel_errors(lens, points, pixels, tried)
