@@ -22,5 +22,7 @@ def surveyed_demo(seed=0):
     camera = world.camera
     lens = Lens(np.concatenate([camera.focal, camera.centre]), np.zeros(5), camera.size)
     poses = camera.flange_T_camera, world.board.base_T_plate
-    survey = Survey(world.probe.tip, world.reference.centre, DOUBT, *poses, lens.to_intrinsics())
+    survey = Survey(
+        world.probe.tip, world.reference.centre, DOUBT, *poses, lens.to_intrinsics(), 0.05, 0.05
+    )
     return survey.scene(config, taught, Chain(controller_links(world.arm))), survey
