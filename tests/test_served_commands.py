@@ -16,6 +16,8 @@ from tests.served_support import open_every_record, outcome, own_host, provokabl
 from tests.support import cellcal, codes, errors
 from tests.ur_support import Observer, wait_until
 
+UNLOCKED = ["camera-focus-unlocked", "camera-exposure-unlocked"]  # the camera is a stream
+
 
 @pytest.fixture
 def folder(tmp_path):
@@ -58,9 +60,10 @@ def test_a_fault_leaves_the_arm_still_and_the_records_whole(folder, remote, faul
         else:
             remote(fault)
         result = outcome(process)
-        assert (result["exit_code"], codes(result)) == (exit_code, [code, "resumable"]), errors(
-            result
-        )
+        assert (result["exit_code"], codes(result)) == (
+            exit_code,
+            [code, *UNLOCKED, "resumable"],
+        ), errors(result)
         wait_until(lambda: observer.speed() < 1e-5)
     open_every_record(folder)
     assert Cell(folder).unfinished_run().read_result().exit_code == exit_code
