@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-LINKS := cellcal/drivers cellcal/procedures cellcal/sim
+LINKS := cellcal/drivers cellcal/examples cellcal/procedures cellcal/sim
 
 .PHONY: demo test lint benchmarks setup
 
@@ -33,6 +33,6 @@ setup: .venv/installed $(LINKS)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@
 
-# Without these links mypy and import-linter would silently skip three folders.
+# Without these links mypy and import-linter would silently skip these folders.
 $(LINKS):
 	ln -s ../$(notdir $@) $@

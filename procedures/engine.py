@@ -16,11 +16,11 @@ from cellcal.plan.fixtures import Target
 from cellcal.plan.routes import Stop, Tour, route
 from cellcal.plan.survey import SCOUT_SPEED, Survey, typed_scene
 from cellcal.procedures.gate import ARRIVED, STILL, Gate
+from cellcal.procedures.reporting import write_report
 from cellcal.records.approval import changes, terms_of
 from cellcal.records.cell import Cell
 from cellcal.records.journal import Sample, SampleKind, Stage
 from cellcal.records.run import Kind, Run
-from cellcal.report.page import render_report
 from cellcal.result import Result, info
 
 T = TypeVar("T")
@@ -173,7 +173,7 @@ def conduct(
     )
     try:
         run.store_result(result)
-        run.store_report(render_report(result, run.config, run.facts()))
+        write_report(run, result)
         if run.info.kind == "calibrate" and result.touch_test:
             if result.verdict == "pass":
                 cell.activate(run)

@@ -93,7 +93,7 @@ def test_contacts_and_pivots_even_with_a_tcp_active():
     active = g.step(arm.base_T_flange, np.array([0, 0.02, 0.1, 0.3, 0, 0]))
     model["pre_travel"] = Block.of_vector(np.array([1e-6]))
     assert_rows(Contacts(ArmPoses(active, arm.joints, UR5E)), model)
-    assert_rows(Pivots(arm.base_T_flange), model)
+    assert_rows(Pivots(arm), model)
 
 
 def test_priors():

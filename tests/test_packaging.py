@@ -7,7 +7,7 @@ import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-MAPPED = ("drivers", "procedures", "sim")
+MAPPED = ("drivers", "examples", "procedures", "sim")
 
 
 def test_a_wheel_holds_every_module_and_template(tmp_path):

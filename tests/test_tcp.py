@@ -9,6 +9,7 @@ from cellcal.solve import closed_form
 from cellcal.solve.estimator import fit
 from cellcal.solve.model import Block
 from cellcal.solve.pivot import solve_pivot
+from cellcal.solve.readings.arm import ArmPoses
 from cellcal.solve.readings.touches import Pivots
 from tests.support import cellcal, codes, errors, write_poses
 
@@ -27,7 +28,7 @@ def holding(turns_deg):
 
 def fitted(poses):
     model = {name: Block.of_vector(np.zeros(3)) for name in ("tip", "point")}
-    return fit(model, [Pivots(poses)], {"pivot": 0.2 * g.MM}, noise="hold")
+    return fit(model, [Pivots(ArmPoses(poses))], {"pivot": 0.2 * g.MM}, noise="hold")
 
 
 def noisy(random, count, noise=0.2 * g.MM):
@@ -59,7 +60,7 @@ def test_plain_least_squares_is_225_mm_off_with_no_residual_and_we_refuse():
     poses = holding(ABOUT_Z)
     plain = closed_form.pivot(poses)
     assert plain["tip"][2] == pytest.approx(-0.075)
-    assert np.abs(Pivots(poses).rows(plain).residual).max() < 1e-12
+    assert np.abs(Pivots(ArmPoses(poses)).rows(plain).residual).max() < 1e-12
 
     with pytest.raises(Refusal, match=r"one axis only, flange Z.*tilted by 30°"):
         solve_pivot(poses)

@@ -14,12 +14,19 @@ import typer
 from cellcal.cli import (
     board,
     calibrate,
+    check,
     demo,
     doctor,
+    export,
+    history,
     init,
+    joints,
     plan,
+    report,
+    schedule,
     sim_serve,
     solve_handeye,
+    solve_kinematics,
     solve_run,
     solve_tcp,
     teach,
@@ -42,11 +49,18 @@ app.command()(doctor.doctor)
 app.command()(plan.plan)
 app.command()(calibrate.calibrate)
 app.command()(verify.verify)
+app.command()(check.check)
+app.command()(schedule.schedule)
+app.command()(history.history)
+app.command()(export.export)
+app.command()(report.report)
+app.command()(joints.joints)
 app.add_typer(sim, name="sim")
 sim.command("serve")(sim_serve.sim_serve)
 app.add_typer(solve, name="solve")
 solve.command("handeye")(solve_handeye.solve_handeye)
 solve.command("tcp")(solve_tcp.solve_tcp)
+solve.command("kinematics")(solve_kinematics.solve_kinematics)
 solve.command("run")(solve_run.solve_run)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
 from cellcal.arrays import Array, Joints, shaped
+from cellcal.config.checking import Checking
 from cellcal.config.choices import Choices
 from cellcal.config.fields import (
     FROM_DEG,
@@ -230,6 +231,7 @@ class Config(Section):
     test: Test
     plan: Planning = Planning()
     solve: Solving = Solving()
+    check: Checking = Checking()
 
     @property
     def stylus(self) -> Tool:

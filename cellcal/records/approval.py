@@ -19,7 +19,7 @@ from cellcal.records.run import SETTINGS_FILES, Run, Settings
 Terms = dict[str, Any]
 
 # Where a device is plugged in, and how samples are solved, change no motion.
-_NO_MOTION = ("robot.host", "camera.device", "probe.port", "solve.")
+_NO_MOTION = ("robot.host", "camera.device", "probe.port", "solve.", "check.")
 
 
 def terms_of(settings: Settings, arm: ArmIdentity) -> Terms:

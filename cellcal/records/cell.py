@@ -59,7 +59,9 @@ class Cell(Settings):
                 f"{folder} is a cell already. Edit its cell.toml, or give a new folder.",
             )
         folder.mkdir(parents=True, exist_ok=True)
-        template = files("cellcal.records").joinpath("template.toml").read_text(encoding="utf-8")
+        template = (
+            files("cellcal.examples").joinpath("wrist-camera.toml").read_text(encoding="utf-8")
+        )
         storage.write_whole(folder / "cell.toml", edited(template, values))
         return cls(folder)
 

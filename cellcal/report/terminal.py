@@ -5,7 +5,8 @@ from rich import box
 from rich.console import Console
 from rich.text import Text
 
-from cellcal.report.wording import Table, headline, tables
+from cellcal.report.table import Table
+from cellcal.report.wording import headline, tables
 from cellcal.result import Result
 
 _COLOURS = {

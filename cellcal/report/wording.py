@@ -1,21 +1,12 @@
 """What the terminal and the page both say about a result."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from cellcal import geometry as g
 from cellcal.arrays import Array
-from cellcal.result import Parameter, Result, StationResult
-
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-    note: str = ""
-    is_detail: bool = False  # left to the report, where there is one
+from cellcal.report.sections import arm, drift, proof
+from cellcal.report.table import Table, numbers
+from cellcal.result import Parameter, Result
 
 
 def headline(result: Result) -> tuple[str, str]:
@@ -40,35 +31,14 @@ def headline(result: Result) -> tuple[str, str]:
 
 def tables(result: Result) -> list[Table]:
     written = Table("Written", [], [[path] for path in result.files or []])
-    sections = (_stations, _frames, _quality, _parameters, _checks, _opencv, _truth)
-    every = [written, *(section(result) for section in sections)]
+    of_fit = [section(result) for section in (_frames, _quality, _parameters, _checks, _opencv)]
+    every = [written, *proof.tables(result), *drift.tables(result), *of_fit, *arm.tables(result)]
     return [table for table in every if table.rows]
-
-
-def _numbers(values: Array, digits: int, sign: str = "") -> list[str]:
-    return [f"{value:{sign}z.{digits}f}" for value in values]
-
-
-def _station(point: StationResult) -> list[str]:
-    if point.miss_mm is None:
-        return [point.name, *["-"] * 5, point.verdict]
-    sizes = f"{point.distance_mm:.3f}", f"{point.uncertainty_mm:.3f}"
-    return [point.name, *_numbers(point.miss_mm, 3, "+"), *sizes, point.verdict]
-
-
-def _stations(result: Result) -> Table:
-    points = result.touch_test.points if result.touch_test else []
-    return Table(
-        "Touch test, mm",
-        ["Station", "X", "Y", "Z", "Miss", "U", "Verdict"],
-        [_station(point) for point in points],
-        "Along the base's axes. U is the test's own uncertainty, at two sigma.",
-    )
 
 
 def _frames(result: Result) -> Table:
     def row(name: str, values: Array, sigmas: Array, digits: int) -> list[str]:
-        pairs = zip(_numbers(values, digits), _numbers(sigmas, digits), strict=True)
+        pairs = zip(numbers(values, digits), numbers(sigmas, digits), strict=True)
         return [name, *(f"{value} ± {sigma}" for value, sigma in pairs)]
 
     points = {"TCP, mm": result.tcp, "Fixed point, mm": result.pivot_point}
@@ -84,11 +54,11 @@ def _frames(result: Result) -> Table:
 def _quality(result: Result) -> Table:
     rows = []
     if lens := result.intrinsics:
-        pinhole = _numbers(lens.matrix[[0, 1, 0, 1], [0, 1, 2, 2]], 2)
+        pinhole = numbers(lens.matrix[[0, 1, 0, 1], [0, 1, 2, 2]], 2)
         rows.append(
             ["fx, fy, cx, cy", f"{', '.join(pinhole)} px, at {lens.size[0]}x{lens.size[1]}"]
         )
-        rows.append(["k1, k2, p1, p2, k3", ", ".join(_numbers(lens.distortion, 4))])
+        rows.append(["k1, k2, p1, p2, k3", ", ".join(numbers(lens.distortion, 4))])
     if result.board_scale is not None:
         rows.append(["Board scale", f"{result.board_scale:.5f}"])
     if result.samples is not None and result.excluded is not None:
@@ -172,7 +142,7 @@ def _opencv(result: Result) -> Table:
         if answer.matrix_m is None
         else [
             answer.method.title(),
-            *_numbers(answer.matrix_m[:3, 3] / g.MM, 2),
+            *numbers(answer.matrix_m[:3, 3] / g.MM, 2),
             f"{answer.apart_mm:.2f}",
             f"{answer.apart_deg:.3f}",
         ]
@@ -185,14 +155,3 @@ def _opencv(result: Result) -> Table:
         "From the same samples and lens. Tsai, Andreff and Li can stray on good data.",
         is_detail=True,
     )
-
-
-def _truth(result: Result) -> Table:
-    rows = []
-    if truth := result.truth:
-        rows = [
-            ["TCP error", f"{truth.tcp_error_mm:.3f} mm"],
-            ["Camera error", f"{truth.camera_error_mm:.3f} mm, {truth.camera_error_deg:.4f} deg"],
-            ["Worst miss", f"{truth.worst_miss_mm:.3f} mm"],
-        ]
-    return Table("The simulator's truth, which the run never saw", [], rows)

@@ -15,6 +15,7 @@ from cellcal.solve.estimator import Fit
 from cellcal.solve.model import Block, Values
 from cellcal.solve.noise import EXPECTED, for_people
 from cellcal.solve.parameters import chosen, with_parameters
+from cellcal.solve.readings.arm import ArmPoses
 from cellcal.solve.readings.touches import Pivots
 from cellcal.solve.screen import consensus, require_majority, screened_fit
 from cellcal.solve.statistics import rms
@@ -49,7 +50,7 @@ def solve_pivot(
     plausible = consensus(base_T_flange, scatter, NEVER_GROSS)
     start = closed_form.pivot(base_T_flange[plausible])
     model = chosen({name: Block.of_vector(value) for name, value in start.items()}, choices)
-    fit = screened_fit(model, [Pivots(base_T_flange)], EXPECTED, [plausible])
+    fit = screened_fit(model, [Pivots(ArmPoses(base_T_flange))], EXPECTED, [plausible])
     kept = fit.kept[0]
     require_majority(kept, MOST_LOST, "poses", ONE_POINT)
     require_turns(base_T_flange[kept], OFFSET, known=known)
@@ -61,7 +62,7 @@ def solve_pivot(
 
 
 def _misses(base_T_flange: Array, values: Values) -> Array:
-    return np.asarray(np.linalg.norm(Pivots(base_T_flange).rows(values).residual, axis=1))
+    return np.asarray(np.linalg.norm(Pivots(ArmPoses(base_T_flange)).rows(values).residual, axis=1))
 
 
 def _known_directions(base_T_flange: Array, choices: Choices) -> Array:

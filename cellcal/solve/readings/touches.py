@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from cellcal import geometry as g
-from cellcal.arrays import Array
 from cellcal.solve.model import Rows, Values
 from cellcal.solve.readings.arm import ArmPoses
 
@@ -14,13 +13,17 @@ from cellcal.solve.readings.arm import ArmPoses
 class Pivots:
     """The `tip` is at the same `point` in every pose."""
 
-    base_T_flange: Array
+    arm: ArmPoses
 
     def rows(self, values: Values) -> Rows:
-        rotations = self.base_T_flange[:, :3, :3]
+        flange = self.arm.flange(values)
+        rotations = flange.pose[:, :3, :3]
         identity = np.broadcast_to(np.eye(3), rotations.shape)
-        residual = g.place(self.base_T_flange, values["tip"]) - values["point"]
-        return Rows(residual, {"tip": rotations, "point": -identity}, {"pivot": identity})
+        residual = g.place(flange.pose, values["tip"]) - values["point"]
+        jacobian, noise = {"tip": rotations, "point": -identity}, {"pivot": identity}
+        if self.arm.joints is None:  # the arm's noise then cannot be told from the hand's
+            return Rows(residual, jacobian, noise)
+        return flange.rows(residual, g.point_by_twist(flange.pose, values["tip"]), jacobian, noise)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Around the drift check: schedules, history and alarms."""

@@ -1,0 +1,1 @@
+"""Example cells, which `cellcal init` starts from."""
