@@ -11,12 +11,19 @@ from filelock import FileLock, Timeout
 from cellcal.errors import CellBusy
 
 
-def lock_arm(address: str) -> AbstractContextManager[object]:
+def _lock_file(address: str) -> Path:
+    """It stays after use: were it removed, two processes could each lock a file of that name."""
+    if Path(address).is_absolute():
+        return Path(address, ".arm.lock")
     # Not TMPDIR, which differs between a shell and a scheduler.
     folder = Path("/tmp" if os.name == "posix" else tempfile.gettempdir())
-    path = folder / f"cellcal-arm-{hashlib.sha256(os.fsencode(address)).hexdigest()[:16]}.lock"
+    return folder / f"cellcal-arm-{hashlib.sha256(os.fsencode(address)).hexdigest()[:16]}.lock"
+
+
+def lock_arm(address: str) -> AbstractContextManager[object]:
+    """The address of an arm that is simulated in this process is its cell's folder."""
     try:
-        return FileLock(path, mode=0o666).acquire(timeout=0)
+        return FileLock(_lock_file(address), mode=0o666).acquire(timeout=0)
     except Timeout:
         raise CellBusy(
             "cell-busy",

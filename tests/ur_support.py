@@ -192,7 +192,7 @@ def serve(world, joints, scale):
     for attempt in range(200):
         with suppress(BadInput):  # another test process has that address
             host = f"127.0.3.{1 + (os.getpid() + attempt) % 200}"
-            controller = running.enter_context(UrController(live, host))
+            controller = running.enter_context(UrController(live, host, probe_input=0))
             return host
     raise RuntimeError("no free address")
 

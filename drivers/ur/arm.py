@@ -20,7 +20,7 @@ from cellcal.drivers.ur import modes, ports
 from cellcal.drivers.ur.control import Control, busy
 from cellcal.drivers.ur.factory import recognise
 from cellcal.drivers.ur.input_probe import InputProbe
-from cellcal.drivers.ur.stream import Packet, Stream
+from cellcal.drivers.ur.stream import Packet, Stream, require_input
 from cellcal.errors import BadInput, CellcalError, DeviceFault
 from cellcal.kinematics.identity import ArmIdentity
 from cellcal.kinematics.models import JOINT_ACCELERATION, JOINT_SPEED, arm_model
@@ -71,6 +71,15 @@ class UrArm:
     def input_probe(self, bit: int, triggered_when_high: bool, stale: float = 0.15) -> Probe:
         """Data older than `stale` is a fault."""
         return InputProbe(self._stream, bit, triggered_when_high, stale)
+
+    def digital_input(self, bit: int) -> bool:
+        """Whether it is high, from data at most 50 ms old. Reading sends nothing."""
+        require_input(bit)
+        return self._stream.fresh().is_high(bit)
+
+    def joint_temperatures(self) -> Array:
+        """In °C."""
+        return np.array(self._stream.fresh().temperatures_c)
 
     def require_free(self) -> None:
         if self._control:

@@ -12,11 +12,12 @@ from cellcal.arrays import Array
 from cellcal.drivers.ur import modes
 from cellcal.drivers.ur.child import CONNECT_WITHIN, Child, Message
 from cellcal.drivers.ur.stream_child import GETTERS
-from cellcal.errors import DeviceFault
+from cellcal.errors import BadInput, DeviceFault
 
 HISTORY = 1500  # 3 s of the fastest stream
 OFFSET_WINDOW = 8
 INPUT_BITS = range(18)  # eight standard, eight configurable and two at the tool
+TOOL_BITS = (16, 17)
 FRESH = 0.05
 LOST = 0.5
 GRACE = 0.1  # if this process was the slow one, packets are waiting to be read
@@ -33,6 +34,21 @@ class Packet:
     safety_mode: int
     runtime_state: int
     payload_kg: float | None
+    temperatures_c: list[float]
+
+    def is_high(self, bit: int) -> bool:
+        if bit in TOOL_BITS and self.robot_mode < modes.IDLE:
+            raise modes.unpowered()  # and so are the tool's inputs
+        return bool(self.inputs >> bit & 1)
+
+
+def require_input(bit: int) -> None:
+    if bit not in INPUT_BITS:
+        raise BadInput(
+            "unknown-input",
+            f"The controller has no digital input {bit}. Use 0 to 7 (standard), 8 to 15 "
+            "(configurable), or 16 or 17 (tool).",
+        )
 
 
 def arm_lost(age: float, source: str) -> DeviceFault:
@@ -142,4 +158,5 @@ class Stream:
             safety_mode=message["safety_mode"],
             runtime_state=message["runtime_state"],
             payload_kg=message.get("payload"),
+            temperatures_c=message["joint_temperatures"],
         )

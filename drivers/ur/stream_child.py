@@ -12,6 +12,7 @@ GETTERS = {
     "actual_q": "getActualQ",
     "actual_qd": "getActualQd",
     "actual_digital_input_bits": "getActualDigitalInputBits",
+    "joint_temperatures": "getJointTemperatures",
     "robot_mode": "getRobotMode",
     "safety_mode": "getSafetyMode",
     "runtime_state": "getRuntimeState",

@@ -6,12 +6,11 @@
 Clients must be in other processes: ur_rtde's constructors hold the GIL until they are answered.
 """
 
-import itertools
 import selectors
 import socket
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -47,14 +46,15 @@ class _Client:
 
 
 class UrController:
-    """The probe is wired to digital input 0, which is high while it is clear."""
+    """Digital input 0 starts high, and the rest low. `probe_input` is high while the probe is
+    clear."""
 
-    def __init__(self, live: LiveMachine, host: str) -> None:
+    def __init__(self, live: LiveMachine, host: str, probe_input: int | None = None) -> None:
         require_loopback(host)
         self.host, self._live = host, live
         live.longest_contact_step = LONGEST_TICK
         with live.now() as (machine, _):
-            self._state = ControllerState(machine)
+            self._state = ControllerState(machine, probe_input)
         self._clients: list[_Client] = []
         self._closing = threading.Event()
 
@@ -112,7 +112,7 @@ class UrController:
     def run_program(self, *, paused: bool = False) -> None:
         """Start somebody else's program, which keeps the arm where it is."""
         with self.state() as state:
-            state.run(itertools.repeat(None))
+            state.run_production()
             if paused:
                 state.pause()
 
@@ -128,6 +128,15 @@ class UrController:
     def set_power(self, on: bool) -> None:
         with self.state() as state:
             state.power(on)
+
+    def set_input(self, bit: int, high: bool) -> None:
+        with self.state() as state:
+            state.inputs = state.inputs & ~(1 << bit) | high << bit
+
+    def set_temperatures(self, values: Iterable[float]) -> None:
+        """Of the six joints, in °C. They are only reported."""
+        with self.state() as state:
+            state.temperatures_c = [float(value) for value in values]
 
     def set_tcp(self, pose: Sequence[float]) -> None:
         with self.state() as state:

@@ -13,7 +13,7 @@ JOINT_DATA, CARTESIAN_INFO, KINEMATICS_INFO = 1, 4, 5
 VERSION_MESSAGE = 3
 LINEARISED = 2
 PRIMARY_PERIOD = 0.1
-_NEED_REMOTE = ("stop", "pause", "play", "power on", "power off", "brake release")
+_NEED_REMOTE = ("load", "stop", "pause", "play", "power on", "power off", "brake release")
 
 
 class Session:
@@ -51,12 +51,22 @@ class DashboardSession(Session):
         return "".join(f"{self._reply(request)}\n" for request in requests).encode()
 
     def _reply(self, request: str) -> str:
-        state, request = self.state, request.lower()
+        state, program = self.state, re.fullmatch(r"(?i)load (.+)", request)
+        request = "load" if program else request.lower()
         if request in _NEED_REMOTE and not state.remote:
             return "Command is not allowed: reconnect in remote control"
+        if program:
+            return self._load(program[1])
         return (
             self._facts().get(request) or self._act(request) or f"could not understand: '{request}'"
         )
+
+    def _load(self, program: str) -> str:
+        if not program.endswith(".urp"):
+            return f"File not found: {program}"
+        self.state.end_program()
+        self.state.loaded_program = program
+        return f"Loading program: {program}"
 
     def _facts(self) -> dict[str, str]:
         state = self.state
@@ -67,7 +77,9 @@ class DashboardSession(Session):
             "safetystatus": f"Safetystatus: {state.safety.name}",
             "running": f"Program running: {str(state.runtime == Runtime.PLAYING).lower()}",
             "programstate": f"{state.runtime.name} <unnamed>",
-            "get loaded program": "No program loaded",
+            "get loaded program": f"Loaded program: {state.loaded_program}"
+            if state.loaded_program
+            else "No program loaded",
             "close popup": "closing popup",
             "close safety popup": "closing safety popup",
             "quit": "Disconnected",
@@ -89,6 +101,9 @@ class DashboardSession(Session):
                 state.pause()
                 return "Pausing program"
             case "play":
+                can_start = state.powered and state.safety == Safety.NORMAL
+                if state.runtime == Runtime.STOPPED and state.loaded_program and can_start:
+                    state.run_production()
                 state.resume()
                 playing = state.runtime == Runtime.PLAYING
                 return "Starting program" if playing else "Failed to execute: play"

@@ -1,5 +1,6 @@
 """What the simulated controller knows and does, whichever port asks."""
 
+import itertools
 import logging
 from collections import defaultdict, deque
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ from cellcal.sim.servers.ur_drive import Drive, ScriptError, to_matrix
 CB3_MODELS = ("ur3", "ur5", "ur10")
 CB3_VERSION, E_SERIES_VERSION = (3, 15, 8), (5, 17, 2)
 LOADING_TIME = 0.03  # from an upload to the program's start
+TEMPERATURES_C = (31.0, 32.5, 32.0, 35.5, 36.0, 36.5)
 
 Program = Iterator[None]  # each step is one tick
 
@@ -36,7 +38,7 @@ class Runtime(IntEnum):
 class ControllerState:
     """Use it only while holding the machine, with `time` set to the machine's."""
 
-    def __init__(self, machine: Machine) -> None:
+    def __init__(self, machine: Machine, probe_input: int | None) -> None:
         self.machine, self.arm, self.drive = machine, machine.world.arm, Drive()
         self.time = 0.0  # simulated
         self.uptime = 0.0  # real, less the stalls of this process
@@ -46,7 +48,9 @@ class ControllerState:
         self.powered, self.remote = True, True
         self.slider, self.payload_kg = 1.0, 0.8
         self.tcp: Array = np.zeros(6)
-        self.digital_outputs = 0
+        self.probe_input, self.inputs, self.digital_outputs = probe_input, 1, 0
+        self.temperatures_c = list(TEMPERATURES_C)
+        self.loaded_program: str | None = None
         self.registers: defaultdict[str, Any] = defaultdict(int)
         self.owners: dict[str, object] = {}  # of each RTDE input
         self.complaints: deque[str] = deque(maxlen=100)
@@ -63,6 +67,13 @@ class ControllerState:
     @property
     def busy(self) -> bool:
         return self.drive.busy(self.machine, self.time)
+
+    @property
+    def input_bits(self) -> int:
+        if self.probe_input is None:
+            return self.inputs
+        clear = not self.machine.triggered(self.time)
+        return self.inputs & ~(1 << self.probe_input) | clear << self.probe_input
 
     def base_T_tcp(self, joints: Array) -> Array:
         return reported_flange(self.arm, joints) @ to_matrix(self.tcp)
@@ -89,6 +100,10 @@ class ControllerState:
     def run(self, program: Program) -> None:
         self.end_program()
         self._program, self.runtime = program, Runtime.PLAYING
+
+    def run_production(self) -> None:
+        """Somebody else's program, which keeps the arm where it is."""
+        self.run(itertools.repeat(None))
 
     def end_program(self) -> None:
         self.drive.abandon(self.machine, self.time)

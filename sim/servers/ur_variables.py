@@ -80,10 +80,8 @@ _OUTPUTS: dict[str, Output] = {
     "target_TCP_pose": ("VECTOR6D", lambda now: now.tcp_pose),
     "actual_TCP_speed": ("VECTOR6D", lambda now: now.tcp_speed),
     "target_TCP_speed": ("VECTOR6D", lambda now: now.tcp_speed),
-    "actual_digital_input_bits": (
-        "UINT64",
-        lambda now: [not now.state.machine.triggered(now.state.time)],
-    ),
+    "actual_digital_input_bits": ("UINT64", lambda now: [now.state.input_bits]),
+    "joint_temperatures": ("VECTOR6D", lambda now: now.state.temperatures_c),
     "actual_digital_output_bits": ("UINT64", lambda now: [now.state.digital_outputs]),
     "robot_mode": ("INT32", lambda now: [RUNNING if now.state.powered else POWER_OFF]),
     "safety_mode": ("INT32", lambda now: [now.state.safety]),
@@ -105,7 +103,7 @@ _OUTPUTS: dict[str, Output] = {
         "VECTOR6D",
         [0] * 6,
         "target_qdd target_current target_moment actual_current actual_current_as_torque "
-        "joint_control_output actual_TCP_force joint_temperatures actual_joint_voltage "
+        "joint_control_output actual_TCP_force actual_joint_voltage "
         "ft_raw_wrench payload_inertia",
     ),
     **_constant(
