@@ -37,10 +37,12 @@ Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, ma
 
 
 class Checking(Section):
-    drift: Size | None = Field(None, alias="drift_mm")  # None is half of the tolerance
+    drift: Size | None = Field(default=None, alias="drift_mm")  # None is half of the tolerance
     cell_clear_input: Annotated[int, Field(strict=True, ge=0, le=17)] | None = None
     fenced: Annotated[Words, AfterValidator(_statement)] | None = None
-    windows: Annotated[tuple[Window, ...], PlainValidator(_windows)] = Field((), alias="window")
+    windows: Annotated[tuple[Window, ...], PlainValidator(_windows)] = Field(
+        default=(), alias="window"
+    )
 
     alarm_after_skips: int = Field(default=3, ge=1, le=1000)
     alarm_after_days: float = Field(default=4, gt=0, le=1000)
@@ -52,7 +54,7 @@ class Checking(Section):
     webhook: Annotated[Words, AfterValidator(web_address)] | None = None
     webhook_file: Words | None = None
     webhook_when: Literal["trouble", "always"] = "trouble"
-    webhook_timeout: float = Field(5, alias="webhook_timeout_s", ge=0.1, le=60)
+    webhook_timeout: float = Field(default=5, alias="webhook_timeout_s", ge=0.1, le=60)
 
     def limit(self, tolerance: float) -> float:
         """The largest shift that is not drift."""
