@@ -231,7 +231,7 @@ class Config(Section):
     test: Test
     plan: Planning = Planning()
     solve: Solving = Solving()
-    check: Checking = Checking()
+    check: Checking = Checking.model_validate({})
 
     @property
     def stylus(self) -> Tool:
