@@ -13,7 +13,9 @@ from cellcal.kinematics.chain import Chain
 from cellcal.sim.devices import SimArm, SimProbe, VirtualClock
 from cellcal.sim.machine import Machine
 from cellcal.sim.physics import carry, reported_flange, true_flange
-from tests.ur_support import Served, clear_pose, demo_world, over_ball, swing, turned
+from tests.ur_support import clear_pose, demo_world, over_ball, swing, turned
+
+pytest_plugins = ["tests.ur_fixtures"]
 
 ALL = ["in-process ur5e", "served ur5e", "served ur10", "served ur3e", "served ur20"]
 SOME = ALL[:3]
@@ -44,21 +46,15 @@ class Rig:
         return carry(true_flange(self.world.arm, joints), self.world.probe.tip)
 
 
-@pytest.fixture(scope="module")
-def served():
-    with Served() as process:
-        yield process
-
-
 @pytest.fixture
-def rig(request, served):
+def rig(request, simulator):
     def build(kind, start=None, time_scale=1):
         where, model = kind.split()
         world, start = demo_world(model), clear_pose() if start is None else start
         if where == "in-process":
             machine, clock = Machine(world, start, np.random.default_rng(0)), VirtualClock()
             return Rig(SimArm(machine, clock), SimProbe(machine, clock), clock, world, start)
-        served.restart(model, joints=start, time_scale=time_scale)
+        served = simulator.restart(model, joints=start, time_scale=time_scale)
         arm = UrArm(served.host, model).__enter__()
         request.addfinalizer(arm.__exit__)
         return Rig(arm, arm.input_probe(0, triggered_when_high=False), RealClock(), world, start)

@@ -16,7 +16,6 @@ from cellcal.sim.servers.ur_controller import UrController
 from tests.ur_support import (
     Observer,
     Remote,
-    Served,
     clear_pose,
     demo_world,
     over_ball,
@@ -25,18 +24,9 @@ from tests.ur_support import (
     wait_until,
 )
 
+pytest_plugins = ["tests.ur_fixtures"]
+
 TCP = [0.01, -0.02, 0.15, 0.1, -0.2, 0.3]
-
-
-@pytest.fixture(scope="module")
-def process():
-    with Served() as served:
-        yield served
-
-
-@pytest.fixture
-def served(process):
-    return process.restart()
 
 
 @pytest.fixture
@@ -83,8 +73,8 @@ def test_a_port_in_use_is_named_and_the_others_are_freed():
 
 
 @pytest.mark.parametrize("time_scale", [1, 5])
-def test_speeds_are_those_of_the_reported_motion_and_never_above_the_command(process, time_scale):
-    served = process.restart(time_scale=time_scale)
+def test_speeds_are_those_of_the_reported_motion_and_never_above_the_command(simulator, time_scale):
+    served = simulator.restart(time_scale=time_scale)
     served.set_tcp(TCP)
     with Observer(served.host) as observer, Remote() as client:
         client(f"import rtde_control; control = rtde_control.RTDEControlInterface({served.host!r})")
@@ -216,9 +206,9 @@ def test_a_move_resumes_after_a_safeguard_pause_despite_a_stop(served, client):
     wait_until(lambda: client("receive.getActualQd()[0]") < -0.1)
 
 
-def test_a_collision_is_a_protective_stop(process):
+def test_a_collision_is_a_protective_stop(simulator):
     world = demo_world()
-    served = process.restart(joints=over_ball(world, 1e-3), time_scale=5)
+    served = simulator.restart(joints=over_ball(world, 1e-3), time_scale=5)
     with Remote() as client:
         client(f"import rtde_control; control = rtde_control.RTDEControlInterface({served.host!r})")
         assert not client("control.moveJ(q, 0.1, 1.0)", q=over_ball(world, -0.02).tolist())
@@ -240,8 +230,8 @@ def test_what_cannot_be_done_ends_the_program_with_a_reason(served, client, call
     assert served.look("state.machine.destination") == pytest.approx(served.start)
 
 
-def test_a_command_whose_call_is_missing_from_the_upload_fails(process):
-    served = process.restart("ur10")
+def test_a_command_whose_call_is_missing_from_the_upload_fails(simulator):
+    served = simulator.restart("ur10")
     served.set_version(3, 5)  # ur_rtde strips get_tcp_offset before 3.6
     with Remote() as client, pytest.raises(RuntimeError, match="did not succeed"):
         client(f"import rtde_control as c; c.RTDEControlInterface({served.host!r}).getTCPOffset()")
@@ -260,8 +250,8 @@ def test_wrong_packets_are_flagged_and_harm_no_other_client(served, client):
 
 
 @pytest.mark.parametrize(("model", "period"), [("ur5e", 0.002), ("ur10", 0.008)])
-def test_the_stream_has_its_controllers_rate(process, model, period):
-    with Observer(process.restart(model).host) as observer:
+def test_the_stream_has_its_controllers_rate(simulator, model, period):
+    with Observer(simulator.restart(model).host) as observer:
         wait_until(lambda: observer("len(recorded)") > 100)
         steps = np.diff(observer.trace()[0])
     # A busy computer skips packets, so only the shortest steps are the controller's own.

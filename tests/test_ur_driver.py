@@ -15,21 +15,12 @@ from cellcal.drivers.ur.arm import UrArm
 from cellcal.drivers.ur.control import Control
 from cellcal.errors import BadInput, CellBusy, DeviceFault
 from cellcal.sim.physics import controller_links, reported_flange
-from tests.ur_support import Remote, Served, demo_world, finish, turned, wait_until, with_arm
+from tests.ur_support import Remote, demo_world, finish, turned, wait_until, with_arm
+
+pytest_plugins = ["tests.ur_fixtures"]
 
 TCP = [0.03, -0.02, 0.15, 0.3, -0.2, 1.1]
 SILENT_HOST = "127.0.3.250"
-
-
-@pytest.fixture(scope="module")
-def process():
-    with Served() as served:
-        yield served
-
-
-@pytest.fixture
-def served(process):
-    return process.restart()
 
 
 @pytest.fixture
@@ -169,8 +160,8 @@ def test_a_controller_without_a_payload_reading_can_only_be_watched(served, vers
     ("model", "version", "serial"),
     [("ur10", (3, 11), "calibration-"), ("ur7e", (5, 6), "2099"), ("ur5e", (5, 25), "2099")],
 )
-def test_the_oldest_and_newest_supported_versions_move(process, model, version, serial):
-    served = process.restart(model)
+def test_the_oldest_and_newest_supported_versions_move(simulator, model, version, serial):
+    served = simulator.restart(model)
     served.set_version(*version)
     with UrArm(served.host, model) as arm:
         nudge(arm, served)
@@ -187,10 +178,10 @@ def test_an_arm_of_another_model_is_named_and_not_moved(served):
     assert_untouched(served)
 
 
-def test_a_calibration_that_does_not_give_the_controllers_pose_is_refused(process):
+def test_a_calibration_that_does_not_give_the_controllers_pose_is_refused(simulator):
     links = controller_links(demo_world().arm).copy()
     links[3, 0, 3] += 1e-3
-    served = process.restart(world=with_arm(demo_world(), controller_links=links))
+    served = simulator.restart(world=with_arm(demo_world(), controller_links=links))
     with UrArm(served.host, "ur5e") as arm:
         for attempt in (arm.identity, lambda: nudge(arm, served)):
             with pytest.raises(DeviceFault, match=r"pose is 1\.00 mm"):

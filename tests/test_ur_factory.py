@@ -13,7 +13,9 @@ from cellcal.errors import DeviceFault
 from cellcal.kinematics.chain import Chain
 from cellcal.kinematics.models import MODELS
 from cellcal.sim.physics import reported_flange
-from tests.ur_support import Served, demo_world, with_arm
+from tests.ur_support import demo_world, with_arm
+
+pytest_plugins = ["tests.ur_fixtures"]
 
 PUBLISHED = Path(__file__).parents[2] / "shared" / "data" / "ur-factory-ur5e-pairs"
 POSES = np.random.default_rng(0).uniform(-np.pi, np.pi, (50, 6))
@@ -45,7 +47,7 @@ def test_a_table_of_no_known_arm_is_refused(factor):
 @pytest.mark.skipif(
     not PUBLISHED.exists(), reason=f"the published calibration is not in {PUBLISHED}"
 )
-def test_a_published_calibration_with_frames_200_m_away_is_read_over_the_wire():
+def test_a_published_calibration_with_frames_200_m_away_is_read_over_the_wire(simulator):
     conf = configparser.ConfigParser(inline_comment_prefixes="#")
     conf.read(PUBLISHED / "original" / "calibration.conf")
     deltas = [json.loads(conf["mounting"][f"delta_{key}"]) for key in ("theta", "d", "a", "alpha")]
@@ -54,7 +56,7 @@ def test_a_published_calibration_with_frames_200_m_away_is_read_over_the_wire():
     assert np.abs(table[:, 1]).max() > 200
     world = with_arm(demo_world(), factory_dh=table)
 
-    with Served() as served, UrArm(served.restart(world=world).host, "ur5e") as arm:
+    with UrArm(simulator.restart(world=world).host, "ur5e") as arm:
         chain = Chain(arm.identity().links_m)
 
     assert chain.flange(POSES) == pytest.approx(reported_flange(world.arm, POSES), abs=1e-9)

@@ -9,7 +9,9 @@ import pytest
 
 from cellcal.drivers.ur.arm import UrArm
 from cellcal.errors import DeviceFault
-from tests.ur_support import Observer, Remote, Served, finish, swing, wait_until, watch_until
+from tests.ur_support import Observer, Remote, finish, swing, wait_until, watch_until
+
+pytest_plugins = ["tests.ur_fixtures"]
 
 REACHING_OUT = np.radians([180, -80, 70, -170, -90, 0])  # the tip is the fastest point
 RUN = """
@@ -27,17 +29,6 @@ def run():
         yield error.code
 steps = run()
 """
-
-
-@pytest.fixture(scope="module")
-def process():
-    with Served() as served:
-        yield served
-
-
-@pytest.fixture
-def served(process):
-    return process.restart()
 
 
 @pytest.fixture
@@ -77,12 +68,12 @@ def assert_stays_still(served):
     ],
 )
 def test_an_outside_client_sees_the_arm_still_within_half_a_second(
-    process, failure, outcome, safety
+    simulator, failure, outcome, safety
 ):
     def send(pid, number):
         return served("send_signal(pid, number)", pid=pid, number=number)
 
-    served = process.restart(joints=REACHING_OUT)
+    served = simulator.restart(joints=REACHING_OUT)
     served.set_tcp([*served.world.probe.tip, 0, 0, 0])
     end, speed, acceleration = swing(served.world, served.start)
     with Observer(served.host) as observer, Remote(start_new_session=True) as run:

@@ -1,7 +1,65 @@
-from cellcal.cli.options import Json, Outcome
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Literal, TypeVar
+
+import typer
+
+from cellcal.cli.check import CameraOnly, scope_of
+from cellcal.cli.options import CellFolder, Json, Outcome
 from cellcal.errors import BadInput
 
+T = TypeVar("T")
 
-def schedule(json: Json = False) -> Outcome:
-    """Run checks on a schedule."""
-    raise BadInput("usage", "This command is not built yet.")
+
+def schedule(
+    action: Annotated[
+        Literal["show", "write", "remove"], typer.Argument(metavar="[show|write|remove]")
+    ] = "show",
+    folder: CellFolder = Path(),
+    at: Annotated[
+        str | None, typer.Option(metavar="HH:MM", help="Local time. Default: as the window opens.")
+    ] = None,
+    days: Annotated[
+        str | None, typer.Option(help="Such as Mon-Fri or Sat,Sun. Default: the window's.")
+    ] = None,
+    monthly: Annotated[
+        bool, typer.Option("--monthly", help="Only in the first seven days of each month.")
+    ] = False,
+    full: Annotated[
+        bool, typer.Option("--full", help="Write or remove the full test's own schedule.")
+    ] = False,
+    camera_only: CameraOnly = False,
+    scheduler: Annotated[
+        Literal["systemd", "cron", "windows"] | None, typer.Option(help="Default: this computer's.")
+    ] = None,
+    install: Annotated[
+        bool, typer.Option("--install", help="Hand it to the scheduler. The arm will then move.")
+    ] = False,
+    json: Json = False,
+) -> Outcome:
+    """Write, show or remove a systemd timer, cron line or Windows task that runs checks."""
+    from cellcal.config.windows import parse_days, parse_time
+    from cellcal.records.cell import Cell
+    from cellcal.watch import schedule as jobs
+
+    cell = Cell(folder)
+    if action == "write":
+        job = jobs.plan_job(
+            cell,
+            scheduler or jobs.native_scheduler(),
+            scope_of(full, camera_only),
+            _parsed("--at", at, parse_time),
+            _parsed("--days", days, parse_days),
+            monthly=monthly,
+        )
+        return jobs.write_job(cell, job, install=install)
+    if any((at, days, monthly, camera_only, scheduler, install, full and action == "show")):
+        raise BadInput("usage", "Those options go with `cellcal schedule write`.")
+    return jobs.remove_jobs(cell, full_only=full) if action == "remove" else jobs.show_jobs(cell)
+
+
+def _parsed(option: str, text: str | None, parse: Callable[[str], T]) -> T | None:
+    try:
+        return None if text is None else parse(text)
+    except ValueError as error:
+        raise BadInput("usage", f"{option} {error}.") from None

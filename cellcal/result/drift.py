@@ -1,5 +1,6 @@
 """What a result says about changes since a calibration."""
 
+from cellcal.result.history import Entry, ScheduleSummary, Trend
 from cellcal.result.parts import Part
 
 
@@ -14,3 +15,8 @@ class Drift(Part):
 class DriftKeys(Part):
     drift: Drift | None = None
     joint_temperatures_c: list[float] | None = None
+    needs_proof: str | None = None  # why, if the calibration in force needs a touch test
+    alarms: list[str] | None = None  # the codes of the findings that are alarms
+    trend: Trend | None = None
+    history: list[Entry] | None = None
+    schedules: list[ScheduleSummary] | None = None
