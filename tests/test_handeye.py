@@ -100,6 +100,15 @@ def test_exactly_the_bad_views_are_left_out(bad):
     assert np.linalg.norm(error_mm(result)) < 0.4
 
 
+def test_the_tail_of_the_noise_does_not_tip_a_fifth_of_bad_views_into_a_refusal():
+    _, flanges, boards = pose_pairs("eye-in-hand", np.random.default_rng(2), 30)
+    boards[::5, :3, 3] += 0.05
+    boards[[1, 7, 13], [0, 1, 0], 3] += 0.0018
+    result = solve_pairs("eye-in-hand", flanges, boards)
+    assert len(result.excluded) > 30 / 4
+    assert np.linalg.norm(error_mm(result)) < 0.4
+
+
 def test_row_order_and_the_choice_of_base_change_nothing():
     random = np.random.default_rng(3)
     _, flanges, boards = pose_pairs("eye-in-hand", random)

@@ -14,6 +14,7 @@ from cellcal.vision.board_pose import locate_boards, pixel_errors
 from cellcal.vision.boards import Board
 from cellcal.vision.detect import detect, seen
 from cellcal.vision.lens import Lens
+from cellcal.vision.saddle import refine_saddles
 
 
 @pytest.fixture
@@ -33,6 +34,32 @@ def test_charuco_corners_are_unbiased_and_true_to_a_twentieth_of_a_pixel(taught,
     assert len(error) > 0.9 * len(points)
     assert np.abs(error.mean(axis=0)).max() < 0.01
     assert error.std() < 0.05
+
+
+def flat_view(board, scale=1):
+    """An image with exactly known corners, drawn large and then reduced."""
+    layout = cv2.aruco.CharucoBoard((board.columns, board.rows), 4, 3, board.codes())
+    printed = 25 + 0.8 * layout.generateImage((board.columns * 160, board.rows * 160))
+    turned = cv2.getRotationMatrix2D((0, 0), 9, 0.26 * scale)
+    turned[:, 2] = 200.3 * scale
+    size, smooth = (1280 * scale, 720 * scale), cv2.GaussianBlur(printed, (0, 0), 3.5)
+    image = cv2.warpAffine(smooth, turned, size, borderValue=225)
+    corners = (board.points[:, :2] / board.pitch * 160 - 0.5) @ turned[:, :2].T + turned[:, 2]
+    return image + np.random.default_rng(0).normal(0, 2.5, image.shape), corners
+
+
+@pytest.mark.parametrize("scale", [1, 2])
+def test_edges_steady_the_saddles_under_uneven_light_and_a_blot_spoils_none(scale):
+    board = Board.from_spec("charuco:11x7:20:15:DICT_5X5_100")
+    image, corners = flat_view(board, scale)
+    x, y = np.rint(corners[23] + 0.3 * (corners[24] - corners[23])).astype(int)
+    image[y - 3 : y + 2, x - 3 : x + 4] = 255
+    image = (image * np.linspace(0.7, 1, image.shape[1])).astype(np.uint8)
+
+    error = detect(image, board) - corners
+    saddles = refine_saddles(image, corners, 1.5 * scale) - corners
+    assert error.std() < 0.8 * saddles.std()
+    assert np.abs(error).max() < 0.04
 
 
 def test_a_look_gives_distance_and_notices_blur(taught, rendered):

@@ -29,6 +29,11 @@ from cellcal.solve.region import Region
 from cellcal.solve.statistics import rms
 from cellcal.vision.detect import seen
 
+# A thin prism in a lens looks just like a tilt of the camera by twice as much, with the principal
+# point and the tangential terms moved to suit. No image shows it, so it only widens the sigma.
+LENS_AXIS_SIGMA = 2e-4
+_AXIS = ("camera", "pinhole", "distortion")
+
 
 def describe_point(fit: Fit, block: str, change: Array | float = 0.0) -> Point:
     sigma = np.hypot(fit.sigma({block: np.eye(3)}), change)
@@ -63,6 +68,8 @@ def _describe_frames(fit: Fit, mount: Mount, changes: Mapping[str, Array]) -> di
         value, change = fit.values[block], changes.get(block, np.zeros(6))
         in_parent = g.diagonal_blocks(value[:3, :3], value[:3, :3])
         sigma = np.hypot(fit.sigma({block: in_parent}), in_parent @ change)
+        if block == "camera" and all(fit.model.get(n) and fit.model[n].free for n in _AXIS):
+            sigma = np.hypot(sigma, LENS_AXIS_SIGMA * np.linalg.norm(in_parent[:, 3:5], axis=1))
         frames[key] = Transform(
             matrix_m=g.step(value, change),
             sigma_mm=sigma[:3] / g.MM,

@@ -35,7 +35,7 @@ from cellcal.solve.readings.pairs import (
     rescaled,
 )
 from cellcal.solve.readings.views import Views
-from cellcal.solve.screen import consensus, require_majority, screened_fit
+from cellcal.solve.screen import consensus, kept_or_near, require_majority, screened_fit
 from cellcal.solve.statistics import rms
 from cellcal.solve.turns import require_turns
 from cellcal.vision.board_pose import locate_boards, points_by_offset
@@ -44,7 +44,7 @@ from cellcal.vision.detect import usable
 from cellcal.vision.lens import Lens
 
 MIN_VIEWS = 5
-MOST_LOST = 0.25
+MOST_LOST, MOST_LOST_WITH_TAIL = 0.25, 0.4
 # Scatter is an angle: the board's turn, or its shift as seen from the camera.
 NEVER_GROSS = np.radians(0.5)
 NO_RIGID_FIT = np.radians(6)
@@ -201,7 +201,8 @@ def screened(
 
 def require_answer(views: HandEye, result: Fit) -> None:
     kept = result.kept[0]
-    require_majority(kept, MOST_LOST, "views", CHECK_PAIRING)
+    require_majority(kept, MOST_LOST_WITH_TAIL, "views", CHECK_PAIRING)
+    require_majority(kept_or_near(result, 0), MOST_LOST, "views", CHECK_PAIRING)
     _require_views(int(kept.sum()), views.total, CHECK_PAIRING.removesuffix("."))
     require_turns(views.arm.base_T_flange[kept], OFFSET, result.levels["flange_turn"])
     result.require_answer(MORE_VIEWS)

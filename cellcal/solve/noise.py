@@ -108,12 +108,12 @@ def learn_levels(
 def _anchor(name: str, level: float) -> float:
     """The square of that one observation.
 
-    A good arm's link errors can lie far below the expected ones. Held up, their level would let
+    A good arm's errors can lie far below the expected ones. Held up, their levels would let
     noise be fitted as link error, so there the pull fades with the logarithm.
     """
     expected = EXPECTED[name]
-    if name.startswith("link_") and level < expected:
-        return level**2 * (1 + float(np.log(expected / level)))
+    if name.startswith(("link_", "flange_")) and level < expected:
+        return level**2 * (1 + float(np.log(expected / level)) / 2)
     return expected**2
 
 

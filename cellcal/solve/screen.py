@@ -28,6 +28,8 @@ def consensus(
     than `floor` is dropped.
     """
     count = len(base_T_flange)
+    if scatter(np.arange(count)).max() <= floor:
+        return np.ones(count, dtype=bool)
     random = np.random.default_rng(0)
     subsets = [random.choice(count, min(count, SUBSET), replace=False) for _ in range(TRIALS)]
     # A subset that hardly turns fits its like perfectly, and would reject the samples that matter.
@@ -74,10 +76,18 @@ def screened_fit(
 
 
 def _belongs(score: Array, kept: Mask, freedom: int) -> Mask:
-    limit = max(
-        chi_square_limit(freedom, FALSE_ALARM / len(score)), 3 * float(np.median(score[kept]))
-    )
-    return score <= limit
+    return score <= _limit(score, kept, freedom)
+
+
+def _limit(score: Array, kept: Mask, freedom: int) -> float:
+    by_chance = chi_square_limit(freedom, FALSE_ALARM / len(score))
+    return max(by_chance, 3 * float(np.median(score[kept])))
+
+
+def kept_or_near(result: Fit, group: int) -> Mask:
+    """With those left out at under twice the limit's distance: the tail of the noise, no fault."""
+    score, kept = result.scores()[group], result.kept[group]
+    return kept | (score <= 4 * _limit(score, kept, result.groups[group].residual.shape[1]))
 
 
 def require_majority(kept: Mask, most_lost: float, what: str, remedy: str) -> None:

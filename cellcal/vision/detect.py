@@ -1,13 +1,20 @@
 """Find a board's points in a grey image."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 
 from cellcal.arrays import Array, Image, Mask
 from cellcal.vision.boards import Board
+from cellcal.vision.edges import refine_along_edges
 from cellcal.vision.saddle import refine_saddles
 
 MIN_POINTS = 6
+EDGE_BLUR = 0.7  # of a saddle's: an edge passes the markers more closely than its corner does
+GLANCE_PX = 1280  # a larger image is reduced to about this for a first search
+GLANCE_WINDOW_PX = 13
+NEARLY_ALL = 0.9
 
 
 def seen(pixels: Array) -> Mask:
@@ -36,8 +43,25 @@ def detect(image: Image, board: Board) -> Array:
         return np.full_like(pixels, np.nan)
     if board.kind in ("charuco", "chessboard"):
         found = seen(pixels)
-        pixels[found] = refine_saddles(image, pixels[found], _smoothing(pixels[found], board))
+        blur = _smoothing(pixels[found], board)
+        pixels[found] = refine_saddles(image, pixels[found], blur)
+        squares = _squares(pixels, board)
+        found = seen(squares.sum(axis=1))
+        if found.any():
+            narrow = max(1, EDGE_BLUR * blur)
+            pixels[found] = refine_along_edges(image, pixels[found], squares[found], narrow)
     return pixels
+
+
+def _squares(pixels: Array, board: Board) -> Array:
+    """The step [k, 2, 2] to the next corner in a row and in a column. NaN with no neighbour."""
+    grid = pixels.reshape(len(np.unique(board.points[:, 1])), -1, 2)
+    steps = []
+    for axis in (1, 0):
+        before = np.diff(grid, axis=axis, prepend=np.nan)
+        after = np.diff(grid, axis=axis, append=np.nan)
+        steps.append((np.fmin(before, after) + np.fmax(before, after)) / 2)
+    return np.stack(steps, axis=2).reshape(-1, 2, 2)
 
 
 def _smoothing(corners: Array, board: Board) -> float:
@@ -57,9 +81,45 @@ def _find_charuco(image: Image, board: Board, pixels: Array) -> None:
     marker_options = cv2.aruco.DetectorParameters()
     marker_options.cornerRefinementMethod = cv2.aruco.CORNER_REFINE_SUBPIX
     detector = cv2.aruco.CharucoDetector(layout, corner_options, marker_options)
-    corners, found, _, _ = detector.detectBoard(image)
-    if found is not None and len(found):
-        pixels[found.ravel().astype(int)] = corners.reshape(-1, 2)
+
+    def search(**markers: Any) -> None:
+        corners, found, _, _ = detector.detectBoard(image, **markers)
+        if found is not None and len(found) >= seen(pixels).sum():
+            pixels[:] = np.nan
+            pixels[found.ravel().astype(int)] = np.reshape(corners, (-1, 2))
+
+    if markers := _glance(image, board):
+        search(**markers)
+    if not _nearly_all_found(image, board, pixels):
+        search()
+
+
+def _glance(image: Image, board: Board) -> dict[str, Any]:
+    """The markers that one threshold of a reduced image shows, for a fraction of a full search."""
+    shrink = max(1, round(max(image.shape) / GLANCE_PX))
+    small = cv2.resize(image, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
+    options, codes = cv2.aruco.DetectorParameters(), board.codes()
+    options.adaptiveThreshWinSizeMin = options.adaptiveThreshWinSizeMax = GLANCE_WINDOW_PX
+    codes.bytesList = codes.bytesList[board.marker_ids]
+    corners, ids, _ = cv2.aruco.ArucoDetector(codes, options).detectMarkers(small)
+    if not corners:
+        return {}
+    enlarged = [(marker + 0.5) * shrink - 0.5 for marker in corners]
+    return {"markerCorners": enlarged, "markerIds": ids + board.first_id}
+
+
+def _nearly_all_found(image: Image, board: Board, pixels: Array) -> bool:
+    """Of the corners that lie in the image with the squares around them."""
+    if not usable(pixels, board):
+        return False
+    found, flat = seen(pixels), board.points[:, :2]
+    homography = cv2.findHomography(flat[found], pixels[found])[0]
+    if homography is None:
+        return False
+    around = flat[:, None] + board.pitch * np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]])
+    placed = cv2.perspectiveTransform(around, homography)
+    in_sight = ((placed > 0) & (placed < image.shape[::-1])).all(axis=(1, 2))
+    return bool(found[in_sight].sum() >= NEARLY_ALL * in_sight.sum())
 
 
 def _find_chessboard(image: Image, board: Board, pixels: Array) -> None:

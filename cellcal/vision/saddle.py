@@ -31,6 +31,8 @@ def refine_saddles(image: Image, corners: Array, blur: float) -> Array:
         newton = np.column_stack([dxy * dy - dyy * dx, dxy * dx - dxx * dy])
         change = blur * np.clip(newton / np.where(is_saddle, curvature, np.inf)[:, None], -1, 1)
         refined += change
+        if np.abs(change).max() < 1e-3:
+            break
 
     settled = is_saddle & (np.abs(change).max(axis=1) < 0.01)
     stayed = np.abs(refined - corners).max(axis=1) < max(1.5, blur)
