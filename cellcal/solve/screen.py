@@ -85,9 +85,9 @@ def _limit(score: Array, kept: Mask, freedom: int) -> float:
 
 
 def kept_or_near(result: Fit, group: int) -> Mask:
-    """With those left out at under twice the limit's distance: the tail of the noise, no fault."""
+    """With those left out at under three times the limit's distance: the noise's own tail."""
     score, kept = result.scores()[group], result.kept[group]
-    return kept | (score <= 4 * _limit(score, kept, result.groups[group].residual.shape[1]))
+    return kept | (score <= 9 * _limit(score, kept, result.groups[group].residual.shape[1]))
 
 
 def require_majority(kept: Mask, most_lost: float, what: str, remedy: str) -> None:
