@@ -7,8 +7,9 @@ import pytest
 
 from cellcal.config.settings import BRAKING
 from cellcal.drivers.clock import RealClock
+from cellcal.drivers.lock import lock_arm
 from cellcal.drivers.ur.arm import UrArm
-from cellcal.errors import DeviceFault
+from cellcal.errors import CellBusy, DeviceFault
 from cellcal.kinematics.chain import Chain
 from cellcal.sim.devices import SimArm, SimProbe, VirtualClock
 from cellcal.sim.machine import Machine
@@ -95,13 +96,17 @@ def test_a_move_is_straight_in_joint_space_and_over_only_on_arrival(rig, kind):
 
 
 @pytest.mark.parametrize("kind", SOME)
-def test_short_moves_in_a_row_are_each_waited_for(rig, kind):
-    """More than the 128 that the controller's operation counter holds, where that is quick."""
+def test_short_moves_in_a_row_are_each_waited_for(rig, simulator, kind):
+    """On the way, the controller's operation counter runs over from 127 to 0."""
     cell = rig(kind, time_scale=20)
-    for count in range(10 if "ur10" in kind else 135):
+    if "served" in kind:
+        simulator.look("setattr(state, 'first_operation', 124)")
+    for count in range(8 if "ur10" in kind else 20):
         target = turned(cell.start, 0.004 * (count % 3))
         cell.go(target)
         assert cell.arm.state().joints == pytest.approx(target, abs=5e-4)
+    if "served" in kind:
+        assert simulator.look("state.registers['output_int_register_2']") >> 24 == count - 3
 
 
 @pytest.mark.parametrize("kind", SOME)
@@ -214,3 +219,12 @@ def test_a_move_during_another_is_a_fault(rig, kind):
     cell.arm.move(*swing(cell.world, cell.start))
     with pytest.raises(DeviceFault, match="during another"):
         cell.go(cell.start)
+
+
+def test_a_simulated_arm_is_locked_within_its_cells_folder(tmp_path):
+    with lock_arm(str(tmp_path)):
+        assert [path.name for path in tmp_path.iterdir()] == [".arm.lock"]
+        with pytest.raises(CellBusy):
+            lock_arm(str(tmp_path))
+    with lock_arm(str(tmp_path)):
+        pass

@@ -16,7 +16,14 @@ from cellcal.errors import BadInput, DeviceFault
 from cellcal.sim.render import Renderer
 from cellcal.sim.servers.mjpeg import MjpegCamera
 from cellcal.vision.detect import detect
-from tests.device_bench import CONFIG, Bench, camera_settings, hold_up_other_threads, posix_only
+from tests.device_bench import (
+    CONFIG,
+    DEMO,
+    Bench,
+    camera_settings,
+    hold_up_other_threads,
+    posix_only,
+)
 from tests.fake_devices import spawned, time_drawn_in
 
 TURN = np.array([0, 0, 0, 0, 0, 1.0])
@@ -84,11 +91,11 @@ def test_damaged_frames_are_skipped():
 
 
 def test_nothing_reaches_standard_output_however_talkative_opencv_is_told_to_be(clock_port):
+    keys = DEMO["camera"] | {"device": f"http://127.0.0.1:{clock_port}/", "size_px": [640, 480]}
     script = (
         "from cellcal.drivers.camera import open_camera\n"
-        "from tests.device_bench import camera_settings\n"
-        f"url = 'http://127.0.0.1:{clock_port}/'\n"
-        "with open_camera(camera_settings(device=url, size_px=[640, 480])) as camera:\n"
+        "from cellcal.config.settings import Camera\n"
+        f"with open_camera(Camera.model_validate({keys!r})) as camera:\n"
         "    camera.frame(0)"
     )
     talkative = {"OPENCV_FFMPEG_LOGLEVEL": "48", "OPENCV_LOG_LEVEL": "INFO"}

@@ -103,7 +103,7 @@ def test_a_linear_move_keeps_the_tcp_on_its_line_and_to_its_speed(served, client
     client("control.setTcp(tcp)", tcp=TCP)
     start = np.array(client("control.getForwardKinematics()"))
     step = np.array([0.05, 0.03, -0.04, 0, 0, 0])
-    with Observer(served.host) as observer:
+    with Observer(served.host, hertz=125) as observer:
         assert client("control.moveL(pose, 0.15, 1.2)", pose=(start + step).tolist())
         _, _, _, poses, speeds = observer.trace()
     assert client("control.moveL(pose, 0.15, 1.2, True)", pose=start.tolist())
@@ -153,8 +153,9 @@ def test_the_dashboard_and_the_io_interface_work_beside_a_control_client(served,
     assert client("receive.getActualDigitalInputBits()") == 1
 
     start_swing(served, client)
-    time.sleep(0.8)
     speed = swing(served.world, served.start)[1]
+    wait_until(lambda: client("receive.getActualQd()[0]") < -0.999 * speed / 2)
+    time.sleep(0.1)
     assert client("receive.getActualQd()[0]") == pytest.approx(-speed / 2)
     client("dashboard.stop()")
     wait_until(lambda: not client("control.isProgramRunning()"))
@@ -252,7 +253,7 @@ def test_wrong_packets_are_flagged_and_harm_no_other_client(served, client):
 @pytest.mark.parametrize(("model", "period"), [("ur5e", 0.002), ("ur10", 0.008)])
 def test_the_stream_has_its_controllers_rate(simulator, model, period):
     with Observer(simulator.restart(model).host) as observer:
-        wait_until(lambda: observer("len(recorded)") > 100)
+        wait_until(lambda: observer("len(recorded)") > 50)
         steps = np.diff(observer.trace()[0])
     # A busy computer skips packets, so only the shortest steps are the controller's own.
     assert steps.min() < 2 * period

@@ -11,10 +11,12 @@ import numpy as np
 import pytest
 
 from cellcal import geometry as g
+from cellcal.drivers.ur import ports
 from cellcal.drivers.ur.arm import UrArm
 from cellcal.drivers.ur.control import Control
 from cellcal.errors import BadInput, CellBusy, DeviceFault
 from cellcal.sim.physics import controller_links, reported_flange
+from tests.device_bench import hold_up_other_threads
 from tests.ur_support import Remote, demo_world, finish, turned, wait_until, with_arm
 
 pytest_plugins = ["tests.ur_fixtures"]
@@ -80,7 +82,7 @@ def test_a_job_leaves_nothing_on_the_controller(served, arm):
 
 def test_the_watchdog_is_fed_while_the_run_computes_between_moves(served, arm):
     nudge(arm, served)
-    sum(range(40_000_000))  # holds the GIL for longer than the watchdog waits
+    hold_up_other_threads(0.6)  # for longer than the watchdog waits
     arm.require_free()
     arm.move(served.start, 0.2, 1.0)
     finish(arm)
@@ -265,15 +267,17 @@ def test_a_host_that_refuses_is_named():
 
 
 @pytest.mark.parametrize(
-    ("greeting", "cause"), [(b"", "no answer within 2 s"), (b"HTTP/1.1 400\r\n", "not how a UR")]
+    ("greeting", "cause"), [(b"", "no answer within 0.5 s"), (b"HTTP/1.1 400\r\n", "not how a UR")]
 )
-def test_a_host_that_is_no_controller_does_not_hang_the_handshake(greeting, cause):
+def test_a_host_that_is_no_controller_does_not_hang_the_handshake(monkeypatch, greeting, cause):
     def answer():
         with listener.accept()[0] as connection, suppress(OSError):
             connection.sendall(greeting)
             while connection.recv(100):
                 pass
 
+    if not greeting:
+        monkeypatch.setattr(ports, "TIME_LIMIT", 0.5)
     with socket.create_server((SILENT_HOST, 30004)) as listener:
         thread = threading.Thread(target=answer)
         thread.start()

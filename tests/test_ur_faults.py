@@ -3,19 +3,24 @@
 import os
 import signal
 import time
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
 
 from cellcal.drivers.ur.arm import UrArm
 from cellcal.errors import DeviceFault
-from tests.ur_support import Observer, Remote, finish, swing, wait_until, watch_until
+from tests.ur_support import SWING, Observer, Remote, finish, swing, wait_until, watch_until
 
 pytest_plugins = ["tests.ur_fixtures"]
 
 REACHING_OUT = np.radians([180, -80, 70, -170, -90, 0])  # the tip is the fastest point
 RUN = """
+import signal
+from cellcal.drivers.ur import control, control_child
 from cellcal.drivers.ur.arm import UrArm
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
+control.HUNG = patience or control_child.HUNG
 def run():
     try:
         with UrArm(host, "ur5e") as arm:
@@ -31,10 +36,24 @@ steps = run()
 """
 
 
+@pytest.fixture(scope="module")
+def living_run():
+    """Gives the process that stands for cellcal, and starts another only after it was killed."""
+    with ExitStack() as stack:
+        runs = []
+
+        def run():
+            if not runs or runs[-1].process.poll() is not None:
+                runs.append(stack.enter_context(Remote(start_new_session=True)))
+            return runs[-1]
+
+        yield run
+
+
 @pytest.fixture
 def moving_arm(served):
     with UrArm(served.host, "ur5e") as arm:
-        arm.move(*swing(served.world, served.start))
+        arm.move(*swing(served.world, served.start, acceleration=1))
         watch_until(arm, lambda: served.start[0] - arm.state().joints[0] > 0.01)
         yield arm
 
@@ -50,7 +69,7 @@ def assert_stays_still(served):
     rest = served.look("state.machine.destination")
     time.sleep(0.15)
     assert served.look("state.machine.destination") == pytest.approx(rest, abs=1e-9)
-    assert served.start[0] - rest[0] < 0.75, "the move went on"
+    assert served.start[0] - rest[0] < SWING - 0.05, "the move went on"
 
 
 @pytest.mark.parametrize(
@@ -68,16 +87,18 @@ def assert_stays_still(served):
     ],
 )
 def test_an_outside_client_sees_the_arm_still_within_half_a_second(
-    simulator, failure, outcome, safety
+    simulator, living_run, failure, outcome, safety
 ):
     def send(pid, number):
         return served("send_signal(pid, number)", pid=pid, number=number)
 
     served = simulator.restart(joints=REACHING_OUT)
     served.set_tcp([*served.world.probe.tip, 0, 0, 0])
-    end, speed, acceleration = swing(served.world, served.start)
-    with Observer(served.host) as observer, Remote(start_new_session=True) as run:
-        run(RUN, host=served.host, move=(end, speed, acceleration))
+    end, speed, acceleration = swing(served.world, served.start, acceleration=1)
+    # The wait for a hung child comes after the arm has stopped, so it can be cut short.
+    run, patience = living_run(), 0.3 if failure == "control child hung" else None
+    with Observer(served.host, hertz=125) as observer:
+        run(RUN, host=served.host, move=(end, speed, acceleration), patience=patience)
         run.begin("next(steps)")
         run.begin("next(steps)")
         control_child, stream_child = run.result()
@@ -95,13 +116,15 @@ def test_an_outside_client_sees_the_arm_still_within_half_a_second(
             "link dead one way": lambda: served.freeze_stream(both_ways=False, spare=1),
             "link dropped": lambda: served.drop_link(spare=1),
         }[failure]()
-        wait_until(lambda: observer("recorded[-1][0]") > failed_at + 0.65)
+        wait_until(lambda: observer("recorded[-1][0]") > failed_at + 0.55)
         times, _, joint_speeds, _, tip_speeds = observer.trace()
 
         if failure == "run hung":
             os.kill(run.process.pid, signal.SIGCONT)
         if outcome:
             assert run.result() == outcome
+        else:
+            run.process.wait()
 
     still_after = times[np.abs(joint_speeds).max(axis=1) > 1e-6][-1] - failed_at
     print(f"{failure}: still after {still_after:.3f} s")

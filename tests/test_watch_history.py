@@ -119,7 +119,7 @@ def test_going_back_needs_a_calibration_that_passed_and_then_proof(watched):
         ([unproven], "not-passed"),
         ([verify], "not-a-calibration"),
         ([".."], "not-a-calibration"),
-        ([newest], "in-force"),
+        ([newest.replace("-calibrate", "")], "in-force"),
     ]:
         assert codes(watched("history", "--activate", *arguments)) == [code]
         assert watched.cell.active_run().folder.name == newest
@@ -164,6 +164,8 @@ def test_a_creep_is_warned_of_and_drawn_until_the_next_calibration(watched, tmp_
     assert days_left == pytest.approx(13.5, abs=4)
     assert ET.parse(tmp_path / "trend.svg").getroot().tag.endswith("svg")
     assert "<!-- trend -->" in (tmp_path / "trend.svg").read_text()
+    day = checks[-3].time.astimezone().date()
+    assert len(watched("history", "--since", day)["history"]) == 1 + 3
     watched.run()
     assert "trend" not in watched("history")
 

@@ -171,6 +171,12 @@ def test_the_users_own_crontab_is_kept_to_the_byte_or_left_alone(watched, home):
     assert installed(watched) == [("quick", True), ("full", None)]
 
 
+def test_a_timer_that_systemd_refused_does_not_pass_for_installed(watched, home):
+    (home / "broken").touch()
+    result = watched("schedule", "write", "--scheduler", "systemd", "--install")
+    assert (codes(result), installed(watched)) == (["scheduler-failed"], [("quick", False)])
+
+
 def test_a_moved_cell_can_remove_its_schedule_but_a_copy_cannot(watched, home):
     write(watched, "cron", "--install")
     copy = shutil.copytree(watched.folder, home / "copy")

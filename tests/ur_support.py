@@ -15,6 +15,8 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+SWING = 0.8  # rad
+
 
 class Remote:
     """`remote("a + 1", a=2)` gives 3. Names stay defined from one call to the next."""
@@ -79,18 +81,16 @@ class Served(Remote):
 class Observer(Remote):
     """An outside ur_rtde client with its default variables, which records what it sees."""
 
-    def __init__(self, host):
+    def __init__(self, host, hertz=-1):
+        """By default, at the controller's own rate."""
         super().__init__()
-        self("record(host)", host=host)
+        self("record(host, hertz)", host=host, hertz=hertz)
 
     def trace(self):
         """Times, joints, joint speeds, TCP poses and TCP speeds."""
         import numpy as np
 
         return [np.array(column) for column in zip(*self("list(recorded)"), strict=True)]
-
-    def speed(self):
-        return self("sum(v * v for v in recorded[-1][4][:3]) ** 0.5 if recorded else 0")
 
 
 @cache
@@ -126,15 +126,15 @@ def turned(joints, angle, joint=0):
     return result
 
 
-def swing(world, start, speed=0.249):
-    """A long turn of the base, with its fastest point at this speed and at 0.5 m/s²."""
+def swing(world, start, speed=0.249, acceleration=0.5):
+    """A long turn of the base, with its fastest point at this speed and acceleration."""
     import numpy as np
 
     from cellcal.sim.referee import Referee
 
-    end = turned(start, -1.5)
-    radius = Referee(world).review(np.linspace(start, end, 100)).fastest_rate.max() / 1.5
-    return end, speed / radius, 0.5 / radius
+    end = turned(start, -SWING)
+    radius = Referee(world).review(np.linspace(start, end, 50)).fastest_rate.max() / SWING
+    return end, speed / radius, acceleration / radius
 
 
 def over_ball(world, gap):
@@ -158,7 +158,7 @@ def wait_until(condition, seconds=15):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.005)
+        time.sleep(0.01)
     return result
 
 
@@ -216,10 +216,10 @@ def send_signal(pid, number):
         return state.time
 
 
-def record(host):
+def record(host, hertz):
     from rtde_receive import RTDEReceiveInterface
 
-    receiver = RTDEReceiveInterface(host)
+    receiver = RTDEReceiveInterface(host, hertz)
     getters = ("getTimestamp", "getActualQ", "getActualQd", "getActualTCPPose", "getActualTCPSpeed")
 
     def poll():
@@ -227,7 +227,7 @@ def record(host):
             row = [getattr(receiver, getter)() for getter in getters]
             if row[0] == receiver.getTimestamp() and (not recorded or row[0] > recorded[-1][0]):
                 recorded.append(row)
-            time.sleep(0.002)
+            time.sleep(max(0.002, 0.5 / hertz))
 
     threading.Thread(target=poll, daemon=True).start()
     wait_until(lambda: recorded)

@@ -32,7 +32,8 @@ def warnings_of(camera):
 
 
 @pytest.fixture(autouse=True)
-def freshly_plugged_in():
+def freshly_plugged_in(monkeypatch):
+    monkeypatch.setattr("cellcal.drivers.camera.LENS_TRAVEL", 0.02)  # this lens takes no time
     automatic = {"autofocus": 1, "focus": 20, "auto_exposure": 3, "exposure": 156}
     for name, value in (dict.fromkeys(FLAWS, 0) | automatic).items():
         variable(name).value = value

@@ -1,3 +1,4 @@
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -16,6 +17,10 @@ MAX_NOTE = 1000
 def history(
     folder: CellFolder = Path(),
     last: Annotated[int, typer.Option(min=1, metavar="N", help="How many entries to list.")] = 20,
+    since: Annotated[
+        datetime | None,
+        typer.Option(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="Leave out all before it."),
+    ] = None,
     calibrations: Annotated[
         bool, typer.Option("--calibrations", help="List all but the checks.")
     ] = False,
@@ -64,6 +69,9 @@ def history(
 
     entries = read_history(cell)
     standing = Standing.of(cell, entries)
+    total = len(entries)
+    if since:
+        entries = [entry for entry in entries if entry.time.astimezone().date() >= since.date()]
     if csv:
         storage.write_whole(csv, history_csv(entries))
     if plot:
@@ -73,7 +81,7 @@ def history(
     shown = [entry for entry in entries if not (calibrations and entry.kind == "check")][-last:]
     in_force = standing.calibration or "none"
     result = Result(
-        outcome=f"{len(shown)} of {len(entries)} entries. In force: {in_force}.",
+        outcome=f"{len(shown)} of {total} entries. In force: {in_force}.",
         history=shown,
         files=[str(path.resolve()) for path in (csv, plot) if path] or None,
     )

@@ -1,5 +1,6 @@
 """What a result says about a cell over time: its history, and its schedules."""
 
+from datetime import UTC, datetime
 from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field, FiniteFloat
@@ -9,13 +10,14 @@ from cellcal.result.parts import Part
 
 EntryKind = Literal["calibrate", "verify", "check", "event", "activate"]
 Scope = Literal["quick", "camera-only", "full"]
+_EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(3000, 1, 1, tzinfo=UTC)
 
 
 class Entry(Part):
     """One line of history.jsonl."""
 
     format: Literal[1] = 1
-    time: AwareDatetime
+    time: AwareDatetime = Field(ge=_EARLIEST, lt=_LATEST)
     kind: EntryKind
     verdict: Verdict | None = None
     run: str | None = None

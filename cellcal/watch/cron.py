@@ -48,7 +48,7 @@ class Cron:
         _replace(job, _line(job))
 
     def is_installed(self, job: Job) -> bool:
-        return any(line.endswith(_mark(job)) for line in _crontab())
+        return any(line.endswith(_mark(job)) and not line.startswith(b"#") for line in _crontab())
 
     def uninstall(self, job: Job) -> None:
         _replace(job, b"")

@@ -68,7 +68,7 @@ def append(cell: Cell, entry: Entry) -> None:
             # Not parsed, so that one damaged line does not stop all later ones.
             listed = {entry.run, *re.findall(r'"run": ?"([^"]*)"', "\n".join(lines))}
             new = [*_unlisted(cell, listed), entry]
-            text = _finish_last_line(path, lines) + "".join(map(_line, new))
+            text = _finish_last_line(path, lines) + "".join(map(to_line, new))
             storage.append(path, text.encode())
     except Timeout:
         raise BadInput(
@@ -76,7 +76,7 @@ def append(cell: Cell, entry: Entry) -> None:
         ) from None
 
 
-def _line(entry: Entry) -> str:
+def to_line(entry: Entry) -> str:
     return '{"format":1,' + entry.model_dump_json(exclude_defaults=True)[1:] + "\n"
 
 

@@ -24,7 +24,9 @@ def _days(entries: Iterable[Entry]) -> Array:
 
 def history_plot(entries: Sequence[Entry], standing: Standing, title: str, kind: str) -> bytes:
     if not entries:
-        raise BadInput("no-history", "There is nothing to draw yet. Run `cellcal calibrate`.")
+        raise BadInput(
+            "no-history", "There is nothing to draw. Calibrate, or give an earlier --since."
+        )
     # Fixed margins, as laying them out would draw everything twice.
     figure = Figure(figsize=(10, 5.6))
     margins = {"left": 0.07, "right": 0.83, "top": 0.93, "bottom": 0.09, "hspace": 0.08}
@@ -43,7 +45,7 @@ def history_plot(entries: Sequence[Entry], standing: Standing, title: str, kind:
     for axes in (shifts, warmth):
         axes.spines[["top", "right"]].set_visible(False)
         if axes.get_legend_handles_labels()[0]:
-            axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=9)
+            axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, markerscale=2)
     picture = io.BytesIO()
     figure.savefig(picture, format=kind)
     return picture.getvalue()
@@ -75,7 +77,16 @@ def _draw_shifts(axes: Axes, entries: Sequence[Entry], standing: Standing) -> No
     }
     for (label, colour, style), group in changes.items():
         if group:
-            axes.vlines(_days(group), 0, 1.1 * top, colors=colour, linestyle=style, label=label)
+            axes.vlines(
+                _days(group),
+                0,
+                1.1 * top,
+                colors=colour,
+                linestyle=style,
+                label=label,
+                linewidth=1,
+                zorder=1,
+            )
     if trend := standing.trend:
         end = trend.crosses_limit.timestamp() / DAY
         start = _days(standing.measured[-trend.checks :])[0]
@@ -91,5 +102,7 @@ def _draw_temperatures(axes: Axes, entries: Sequence[Entry]) -> None:
         temperatures = [entry.joint_temperatures_c for entry in known]
         labels = [f"joint {joint}" for joint in range(1, 7)]
         axes.plot(_days(known), temperatures, ".", markersize=2, label=labels)
+    else:
+        axes.set_yticks([])
     axes.set_ylabel("Joints, °C")
     axes.set_xlabel("UTC")

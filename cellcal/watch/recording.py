@@ -47,7 +47,7 @@ def record_run(cell: Cell, result: Result) -> Result:
 
 def record_check(cell: Cell, result: Result, scope: Scope, *, scheduled: bool) -> Result:
     """However it ended. The result comes back with the cell's alarms."""
-    if not (result.outcome or result.touch_test):
+    if result.verdict == "error" or not (result.outcome or result.touch_test):
         result = result.updated(outcome=_OUTCOMES.get(result.verdict, _NO_VERDICT))
     check = new_entry(cell, "check", result, scope=scope, scheduled=scheduled)
     entries, faults = _history_with(cell, check)

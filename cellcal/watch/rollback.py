@@ -5,6 +5,7 @@ from pathlib import Path
 from cellcal.errors import BadInput
 from cellcal.records.cell import Cell
 from cellcal.records.run import Run
+from cellcal.report.sections.history import short_name
 from cellcal.watch.history import active_name, append, new_entry, run_folders
 
 
@@ -38,8 +39,12 @@ def go_back(cell: Cell, name: str, note: str | None, *, accept_unproven: bool) -
 
 
 def _calibration(cell: Cell, name: str) -> Run:
-    folders = {path.name: path for path, kind in run_folders(cell).items() if kind == "calibrate"}
-    if folder := folders.get(Path(name).name):
+    folders = {
+        short_name(path.name): path
+        for path, kind in run_folders(cell).items()
+        if kind == "calibrate"
+    }
+    if folder := folders.get(short_name(Path(name).name)):
         return Run(folder)
     known = f"Its last are {', '.join(list(folders)[-5:])}." if folders else "It has none."
     raise BadInput("not-a-calibration", f"{name} is none of this cell's calibrations. {known}")

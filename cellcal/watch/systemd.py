@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from cellcal.config.windows import days_text, time_text
+from cellcal.errors import BadInput
 from cellcal.records import storage
 from cellcal.watch.job import Job, call
 
@@ -56,18 +57,26 @@ class Systemd:
         }
 
     def install(self, job: Job, folder: Path) -> None:
-        call("systemctl", "--user", "daemon-reload")  # so that nothing is left if it cannot be had
+        replaces = self.is_installed(job)
         _units().mkdir(parents=True, exist_ok=True)
         for name, content in self.files(job).items():
             storage.write_whole(_units() / name, content)
-        call("systemctl", "--user", "daemon-reload")
-        call("systemctl", "--user", "enable", "--now", f"{job.name}.timer")
+        try:
+            call("systemctl", "--user", "daemon-reload")
+            call("systemctl", "--user", "enable", "--now", f"{job.name}.timer")
+        except BadInput:
+            if not replaces:  # or the files would pass for a timer that runs
+                self._delete(job)
+            raise
 
     def is_installed(self, job: Job) -> bool:
         return (_units() / f"{job.name}.timer").exists()
 
     def uninstall(self, job: Job) -> None:
         call("systemctl", "--user", "disable", "--now", f"{job.name}.timer")
+        self._delete(job)
+        call("systemctl", "--user", "daemon-reload")
+
+    def _delete(self, job: Job) -> None:
         for name in self.files(job):
             (_units() / name).unlink(missing_ok=True)
-        call("systemctl", "--user", "daemon-reload")

@@ -31,7 +31,7 @@ class _ControlScript:
         parts = re.split(r"if cmd == (\d+):", body)
         self._branches = dict(zip(map(int, parts[1::2]), parts[2::2], strict=True))
         self._operation: Program = iter(())
-        self._operation_id = self._writes = 0
+        self._operation_id, self._writes = state.first_operation, 0
         # Each with a call that its branch of the upload must hold, or the numbers have changed.
         self._commands: dict[int, tuple[str, Action]] = {
             1: ("movej(", lambda: self._move(self._six(0))),
@@ -56,7 +56,7 @@ class _ControlScript:
             37: ("is_within_safety_limits(", lambda: self._write(1, self._in_range())),
             39: ("pose_trans(", lambda: self._answer_with_tcp(to_matrix(self._six(0)))),
             40: ("get_tcp_offset(", lambda: self._answer(state.tcp)),
-            43: ("get_forward_kin(", lambda: self._answer(to_pose(state.base_T_tcp(self._joints)))),
+            43: ("get_forward_kin(", lambda: self._answer(state.tcp_pose(self._joints))),
             44: ("get_forward_kin(", lambda: self._answer_with_tcp(self._flange(self._six(0)))),
             46: ("get_inverse_kin(", lambda: self._answer(self._inverse(self._joints))),
             47: ("is_steady(", lambda: self._write(1, not state.busy)),

@@ -12,7 +12,7 @@ import numpy as np
 from cellcal.arrays import Array
 from cellcal.sim.machine import Machine
 from cellcal.sim.physics import reported_flange
-from cellcal.sim.servers.ur_drive import Drive, ScriptError, to_matrix
+from cellcal.sim.servers.ur_drive import Drive, ScriptError, to_matrix, to_pose
 
 CB3_MODELS = ("ur3", "ur5", "ur10")
 CB3_VERSION, E_SERIES_VERSION = (3, 15, 8), (5, 17, 2)
@@ -51,6 +51,7 @@ class ControllerState:
         self.probe_input, self.inputs, self.digital_outputs = probe_input, 1, 0
         self.temperatures_c = list(TEMPERATURES_C)
         self.loaded_program: str | None = None
+        self.first_operation = 0  # where each script's count of background moves starts
         self.registers: defaultdict[str, Any] = defaultdict(int)
         self.owners: dict[str, object] = {}  # of each RTDE input
         self.complaints: deque[str] = deque(maxlen=100)
@@ -59,6 +60,7 @@ class ControllerState:
         self._loading: tuple[float, Program] | None = None
         self._watchdog: tuple[str, float] | None = None
         self._kicked = 0.0
+        self._last_pose: tuple[bytes, Array] = b"", np.zeros(6)
 
     @property
     def frequency(self) -> int:
@@ -77,6 +79,12 @@ class ControllerState:
 
     def base_T_tcp(self, joints: Array) -> Array:
         return reported_flange(self.arm, joints) @ to_matrix(self.tcp)
+
+    def tcp_pose(self, joints: Array) -> Array:
+        """Remembered, since it is most of a tick's work and the arm mostly rests."""
+        if (key := joints.tobytes() + self.tcp.tobytes()) != self._last_pose[0]:
+            self._last_pose = key, to_pose(self.base_T_tcp(joints))
+        return self._last_pose[1]
 
     def complain(self, message: str) -> None:
         """What a real controller would show on the pendant."""

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from cellcal.arrays import Array
-from cellcal.sim.servers.ur_drive import to_pose
 from cellcal.sim.servers.ur_state import ControllerState, Runtime, Safety
 
 FORMATS = {
@@ -47,20 +46,16 @@ class Snapshot:
 
     @cached_property
     def tcp_pose(self) -> Array:
-        return to_pose(self._base_T_tcp)
+        return self.state.tcp_pose(self.joints)
 
     @cached_property
     def tcp_speed(self) -> Array:
         if not self.speeds.any():
             return np.zeros(6)
-        instant, now = 1e-6, self._base_T_tcp
+        instant, now = 1e-6, self.state.base_T_tcp(self.joints)
         change = (self.state.base_T_tcp(self.joints + instant * self.speeds) - now) / instant
         spin = change[:3, :3] @ now[:3, :3].T
         return np.append(change[:3, 3], [spin[2, 1], spin[0, 2], spin[1, 0]])
-
-    @cached_property
-    def _base_T_tcp(self) -> Array:
-        return self.state.base_T_tcp(self.joints)
 
 
 Output = tuple[str, Callable[[Snapshot], Sequence[Any] | Array]]

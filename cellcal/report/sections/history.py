@@ -9,12 +9,17 @@ def tables(result: Result) -> list[Table]:
     return [_history(result.history or []), _schedules(result)]
 
 
+def short_name(calibration: str | None) -> str:
+    """It fits a terminal's row, and `history --activate` takes it."""
+    return (calibration or "").replace("-calibrate", "")
+
+
 def _row(entry: Entry) -> list[str]:
     size = entry.miss_mm if entry.worst_mm is None else entry.worst_mm
     temperatures = entry.joint_temperatures_c
     said = {
-        "calibrate": [entry.run, entry.code],
-        "activate": [entry.calibration, entry.note],
+        "calibrate": [short_name(entry.run), entry.code],
+        "activate": [short_name(entry.calibration), entry.note],
         "event": [entry.code, entry.note],
     }.get(entry.kind, [", ".join(entry.causes), entry.code])
     return [
@@ -30,7 +35,7 @@ def _row(entry: Entry) -> list[str]:
 def _history(entries: list[Entry]) -> Table:
     # As a plain row, the heading lets the last column fold.
     rows = [["Local time", "What", "Verdict", "mm", "°C", ""], *map(_row, entries)]
-    note = "mm is a check's largest shift, or else the worst miss. °C is the warmest joint."
+    note = "mm: a check's largest shift, or else the worst miss. °C: the warmest joint."
     return Table("History", [], rows if entries else [], note)
 
 
