@@ -5,10 +5,12 @@ import pytest
 
 from cellcal import geometry as g
 from cellcal.config.choices import Known
+from cellcal.kinematics.chain import Chain
 from cellcal.solve.camera import camera_blocks
 from cellcal.solve.model import Block, prior_rows, values_of
 from cellcal.solve.readings.arm import ArmPoses
 from cellcal.solve.readings.pairs import Pairs
+from cellcal.solve.readings.positions import Positions
 from cellcal.solve.readings.touches import Contacts, Pivots
 from cellcal.solve.readings.views import Sightings, Views
 from cellcal.solve.region import Region
@@ -96,13 +98,31 @@ def test_contacts_and_pivots_even_with_a_tcp_active():
     assert_rows(Pivots(arm), model)
 
 
+@pytest.mark.parametrize("sliding", [(), (2,)])
+def test_a_trackers_readings_with_curves_and_a_missing_orientation(sliding):
+    arm, model, _ = problem("eye-in-hand")
+    arm = ArmPoses.at_joints(Chain(UR5E.links, sliding), arm.joints)
+    model = {
+        "base": model["board"],
+        "tip": model["tip"],
+        "links": model["links"],
+        "tool_turn": Block.of_vector(np.array([0.3, 2, -1])),
+        "joint_curves": Block.of_vector(np.random.default_rng(0).normal(0, 1e-3, 24)),
+    }
+    rotations = g.turn(np.array([[0.2, 1, 0], [np.nan] * 3, [1, 0, 1], [0, 0, 0]]))
+    assert_rows(Positions(arm, np.zeros((4, 3)), rotations), model)
+
+
 def test_priors():
     block = problem("eye-in-hand")[1]["links"]
 
     def residual(value):
-        return prior_rows({"links": Block(value, block.unit, prior=block.prior)})[0].residual
+        rows = prior_rows({"links": Block(value, block.unit, prior=block.prior)})
+        return np.hstack([level.residual for level in rows])
 
-    assert_same(prior_rows({"links": block})[0].jacobian["links"], differences(residual, block))
+    jacobian = np.hstack([level.jacobian["links"] for level in prior_rows({"links": block})])
+    assert np.linalg.matrix_rank(jacobian[0]) == 36
+    assert_same(jacobian, differences(residual, block))
 
 
 @pytest.mark.parametrize("name", ["camera", "tip"])

@@ -31,14 +31,19 @@ class Kind:
 
     @property
     def is_pose(self) -> bool:
-        return self.block in ("camera", "board")
+        return self.block in ("camera", "board", "base")
+
+    def scales(self, count: int) -> Array:
+        """An arm's blocks are as long as it has joints."""
+        return np.resize(self.scale, count)
 
     def to_code(self, typed: Array) -> Array:
         values = (typed - self.zero) * self.scale
         return g.from_vector(values) if self.is_pose else values
 
     def to_typed(self, value: Array) -> Array:
-        return np.asarray((g.to_vector(value) if self.is_pose else value) / self.scale + self.zero)
+        vector = g.to_vector(value) if self.is_pose else value
+        return np.asarray(vector / self.scales(len(vector)) + self.zero)
 
 
 _POINT, _POSE = (g.MM,) * 3, (g.MM,) * 3 + (DEGREE,) * 3
@@ -54,17 +59,23 @@ KINDS = {
     "board_warp": Kind("board_warp", "mm", (g.MM,) * 4, "steep views from every side"),
     "links": Kind("links", "mm, deg", _POSE * 6, "joint angles over more of each joint's range"),
     "sag": Kind("sag", "deg/m", (DEGREE,) * 2, "poses both near the base and at full reach"),
+    "joint_curves": Kind(
+        "joint_curves", "deg", (DEGREE,), "hundreds of rows, spread finely over each joint's range"
+    ),
+    "base": Kind("base", "mm, deg", _POSE, "positions all over the workspace"),
+    "tool_turn": Kind("tool_turn", "deg", (DEGREE,) * 3, "rows with a measured orientation"),
     "mount_flex": Kind(
         "mount_flex", "deg", (DEGREE,) * 3, "views with the flange far from upright"
     ),
     "tcp": Kind("tip", "mm", _POINT, _TILTS),
     "point": Kind("point", "mm", _POINT, _TILTS),
     "ball": Kind("ball", "mm", _POINT, _TILTS),
+    "pad": Kind("pad", "mm", (g.MM,), _TILTS),
     "pre_travel": Kind("pre_travel", "mm", (g.MM,), "touches at a third angle to the stylus"),
     "radius": Kind("radius", "mm", (g.MM,), "touches on the ball's pole and around its side"),
 }
 NAMES = {kind.block: name for name, kind in KINDS.items()}
-_PLACES = ("camera", "board", "tcp", "point", "ball")
+_PLACES = ("camera", "board", "base", "tcp", "point", "ball")
 _CHOICE = re.compile(r"\s*(\w+)(?:\.([xyz]))?\s*(?:=([^:]*)(?::(.*))?)?", re.IGNORECASE)
 
 

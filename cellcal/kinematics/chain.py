@@ -24,25 +24,60 @@ class Chain:
     """base_T_flange = links[0] · Rz(q₁) · links[1] · Rz(q₂) · … · links[-1].
 
     A link's error is a twist applied just before its joint turns. So of each link's six
-    error terms, the last is that joint's zero.
+    error terms, the last is that joint's zero. A joint that is `sliding` shifts along Z instead.
     """
 
     links: Array
+    sliding: tuple[int, ...] = ()
 
     @classmethod
     def nominal(cls, model: ArmModel) -> Self:
-        twists = g.turn(np.outer(model.alpha, [1, 0, 0]))
-        offsets = np.column_stack([model.a, np.zeros_like(model.a), model.d])
-        return cls(np.concatenate([np.eye(4)[None], g.pose(twists, offsets)]))
+        return cls.from_dh(0 * model.a, model.a, model.d, model.alpha)
+
+    @classmethod
+    def from_dh(cls, theta: Array, a: Array, d: Array, alpha: Array) -> Self:
+        """Classic Denavit-Hartenberg values."""
+        twists = g.pose(g.turn(np.outer(alpha, [1, 0, 0])), np.column_stack([a, 0 * a, d]))
+        return cls(np.concatenate([np.eye(4)[None], _about_z(theta) @ twists]))
+
+    @property
+    def joints(self) -> int:
+        return len(self.links) - 1
+
+    @property
+    def zeros(self) -> list[int]:
+        """Where each joint's zero lies among the link errors."""
+        return [6 * joint + (2 if joint in self.sliding else 5) for joint in range(self.joints)]
+
+    def on_axes_of(self, other: "Chain") -> "Chain":
+        """The arm `other`, with each of this chain's frames moved the shortest way onto its axis.
+
+        Between nearly parallel axes, a calibrated DH table puts its frames hundreds of metres
+        away. The axes themselves are right, and they alone decide the flange's pose.
+        """
+        home = np.zeros(self.joints)
+        wanted, given = self.frames(home)[:-1], other.frames(home)
+        z, on_axis = given[:-1, :3, 2], given[:-1, :3, 3]
+        origins = on_axis + z * np.vecdot(wanted[:, :3, 3] - on_axis, z)[:, None]
+        y = g.unit(np.cross(z, wanted[:, :3, 0]))
+        joints = g.pose(np.stack([np.cross(y, z), y, z], axis=-1), origins)
+        frames = np.concatenate([np.eye(4)[None], joints, given[-1:]])
+        # The chain is stored and compared, and the last digits depend on the processor.
+        return Chain(np.round(g.invert(frames[:-1]) @ frames[1:], 11) + 0.0)
 
     def with_errors(self, errors: Array) -> "Chain":
-        return Chain(
-            np.concatenate([g.step(self.links[:-1], errors.reshape(-1, 6)), self.links[-1:]])
-        )
+        moved = g.step(self.links[:-1], errors.reshape(-1, 6))
+        return Chain(np.concatenate([moved, self.links[-1:]]), self.sliding)
+
+    def _motions(self, joints: Array) -> Array:
+        motions = _about_z(joints)
+        for joint in self.sliding:
+            motions[..., joint, :, :] = g.pose(position=joints[..., joint, None] * g.UP)
+        return motions
 
     def frames(self, joints: Array) -> Array:
         """Each joint's frame after it has turned, then the flange: [..., joints + 1, 4, 4]."""
-        turned = self.links[:-1] @ _about_z(joints)
+        turned = self.links[:-1] @ self._motions(joints)
         frames = [turned[..., 0, :, :]]
         for index in range(1, joints.shape[-1]):
             frames.append(frames[-1] @ turned[..., index, :, :])
@@ -57,14 +92,22 @@ class Chain:
         flange_T_joint = g.invert(frames[..., -1:, :, :]) @ frames[..., :-1, :, :]
         axes = flange_T_joint[..., :3, 2]
         twists = np.concatenate([np.cross(flange_T_joint[..., :3, 3], axes), axes], axis=-1)
+        for joint in self.sliding:
+            twists[..., joint, :3], twists[..., joint, 3:] = axes[..., joint, :], 0
         return frames[..., -1, :, :], twists.mT
 
     def by_errors(self, joints: Array, errors: Array) -> tuple[Array, Array]:
         """The flange's pose with these link errors, and its twist [..., 6, 6·joints] by them."""
         frames = self.with_errors(errors).frames(joints)
         flange_T_link = (
-            g.invert(frames[..., -1:, :, :]) @ frames[..., :-1, :, :] @ _about_z(-joints)
+            g.invert(frames[..., -1:, :, :]) @ frames[..., :-1, :, :] @ self._motions(-joints)
         )
         twists = g.adjoint(flange_T_link) @ g.step_by_twist(errors.reshape(-1, 6))
         columns = np.moveaxis(twists, -3, -2).reshape(*joints.shape[:-1], 6, -1)
         return frames[..., -1, :, :], columns
+
+    def errors_like_joints(self, errors: Array) -> Array:
+        """The change of these link errors [6·joints, joints] that moves each joint, and no more."""
+        changes = np.linalg.inv(g.step_by_twist(errors.reshape(-1, 6)))
+        own = changes[range(self.joints), :, np.array(self.zeros) % 6]
+        return (np.eye(self.joints)[:, None] * own[..., None]).reshape(-1, self.joints)

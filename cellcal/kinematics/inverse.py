@@ -23,7 +23,14 @@ def configuration(chain: Chain, joints: Array) -> Array:
 
 
 def inverse(chain: Chain, base_T_flange: Array, near: Array) -> tuple[Array, Mask]:
-    """Joints for poses [n, 4, 4], and which were reached in the configuration of `near`.
+    """Joints for poses [n, 4, 4], and which a UR arm reached in the configuration of `near`."""
+    joints, arrived = approach(chain, base_T_flange, near)
+    alike = np.min(configuration(chain, joints) * configuration(chain, near), axis=1) > 0
+    return joints, arrived & alike
+
+
+def approach(chain: Chain, base_T_flange: Array, near: Array) -> tuple[Array, Mask]:
+    """Joints of any arm for poses [n, 4, 4], and which were reached.
 
     Angles grow smoothly from `near` and are never wrapped, since a cable would notice.
     """
@@ -40,6 +47,6 @@ def inverse(chain: Chain, base_T_flange: Array, near: Array) -> tuple[Array, Mas
         change = (jacobian.mT @ np.linalg.solve(damped, error[..., None]))[..., 0]
         largest = np.abs(change).max(axis=1, keepdims=True)
         joints[searching] += change * MAX_STEP / np.maximum(largest, MAX_STEP)
-    reached = np.min(configuration(chain, joints) * configuration(chain, near), axis=1) > 0
+    reached = np.ones(len(joints), dtype=bool)
     reached[searching] = False
     return joints, reached

@@ -22,6 +22,7 @@ from cellcal.solve.estimator import Fit
 from cellcal.solve.export import export_changes
 from cellcal.solve.handeye import MORE_VIEWS, HandEye
 from cellcal.solve.handeye_checks import handeye_checks, handeye_findings
+from cellcal.solve.model import columns_of
 from cellcal.solve.noise import for_people
 from cellcal.solve.opencv_methods import compare_with_opencv
 from cellcal.solve.parameters import with_parameters
@@ -33,6 +34,7 @@ from cellcal.vision.detect import seen
 # point and the tangential terms moved to suit. No image shows it, so it only widens the sigma.
 LENS_AXIS_SIGMA = 2e-4
 _AXIS = ("camera", "pinhole", "distortion")
+_UNMOVED = np.zeros(6)
 
 
 def describe_point(fit: Fit, block: str, change: Array | float = 0.0) -> Point:
@@ -61,20 +63,34 @@ def answer_points(views: HandEye, fit: Fit) -> list[dict[str, Array]]:
     return points + ([{"tip": np.eye(3)}] if "tip" in fit.model else [])
 
 
-def _describe_frames(fit: Fit, mount: Mount, changes: Mapping[str, Array]) -> dict[str, object]:
+def describe_pose(fit: Fit, block: str, change: Array = _UNMOVED) -> Transform:
     """A change for export widens the sigma, so that it still covers the physical part."""
+    value = fit.values[block]
+    in_parent = g.diagonal_blocks(value[:3, :3], value[:3, :3])
+    sigma = np.hypot(fit.sigma({block: in_parent}), in_parent @ change)
+    if block == "camera" and set(_AXIS) <= set(columns_of(fit.model)):
+        sigma = np.hypot(sigma, LENS_AXIS_SIGMA * np.linalg.norm(in_parent[:, 3:5], axis=1))
+    return Transform(
+        matrix_m=g.step(value, change), sigma_mm=sigma[:3] / g.MM, sigma_deg=np.degrees(sigma[3:])
+    )
+
+
+def describe_links(fit: Fit) -> dict[str, object]:
+    """The keys of `corrected_arm` that say where the joints really put the flange."""
+    links, sag = fit.values["links"].reshape(-1, 6), fit.values.get("sag", np.zeros(2))
+    curves = fit.values.get("joint_curves", np.zeros(0))
+    return {
+        "link_shift_mm": links[:, :3] / g.MM,
+        "link_turn_deg": np.degrees(links[:, 3:]),
+        "sag_deg_m": np.degrees(sag) if sag.any() else None,
+        "joint_curves_deg": np.degrees(curves).reshape(len(links), -1, 2) if curves.any() else None,
+    }
+
+
+def _describe_frames(fit: Fit, mount: Mount, changes: Mapping[str, Array]) -> dict[str, object]:
     frames: dict[str, object] = {}
     for block, key in zip(("camera", "board"), TRANSFORM_KEYS[mount], strict=True):
-        value, change = fit.values[block], changes.get(block, np.zeros(6))
-        in_parent = g.diagonal_blocks(value[:3, :3], value[:3, :3])
-        sigma = np.hypot(fit.sigma({block: in_parent}), in_parent @ change)
-        if block == "camera" and all(fit.model.get(n) and fit.model[n].free for n in _AXIS):
-            sigma = np.hypot(sigma, LENS_AXIS_SIGMA * np.linalg.norm(in_parent[:, 3:5], axis=1))
-        frames[key] = Transform(
-            matrix_m=g.step(value, change),
-            sigma_mm=sigma[:3] / g.MM,
-            sigma_deg=np.degrees(sigma[3:]),
-        )
+        frames[key] = describe_pose(fit, block, changes.get(block, _UNMOVED))
     if "tip" in fit.model:
         frames["tcp"] = describe_point(fit, "tip", changes.get("tip", 0.0))
     return frames
@@ -83,9 +99,7 @@ def _describe_frames(fit: Fit, mount: Mount, changes: Mapping[str, Array]) -> di
 def _corrected_arm(fit: Fit, mount: Mount) -> CorrectedArm | None:
     if "links" not in fit.model or not (fit.model["links"].free or fit.values["links"].any()):
         return None
-    links = fit.values["links"].reshape(-1, 6)
-    by_joint = {"link_shift_mm": links[:, :3] / g.MM, "link_turn_deg": np.degrees(links[:, 3:])}
-    return CorrectedArm.model_validate(by_joint | _describe_frames(fit, mount, {}))
+    return CorrectedArm.model_validate(describe_links(fit) | _describe_frames(fit, mount, {}))
 
 
 def describe_handeye(

@@ -103,8 +103,7 @@ class Fit:
 
     def observability(self) -> Observability:
         """Of the blocks that have no prior, from the readings and outside knowledge alone."""
-        columns = columns_of(self.model)
-        unaided = np.r_[tuple(span for name, span in columns.items() if not self.model[name].prior)]
+        unaided = _unaided(self.model)
         known = [
             whiten(rows, self.model, self.levels).jacobian[0] for rows in knowledge_rows(self.model)
         ]
@@ -134,17 +133,20 @@ def fit(
     levels: Levels = EXPECTED,
     *,
     kept: Sequence[Mask] | None = None,
-    noise: Literal["learn", "hold", "robust"] = "learn",
+    noise: Literal["learn", "resume", "hold", "robust"] = "learn",
+    haste: float = 1.0,
 ) -> Fit:
     """Fit the model's free blocks to the kept samples, starting from its values.
 
     "robust" holds the levels and weighs samples by Student's t. It is for finding outliers,
-    which learnt levels would swell to hide.
+    which learnt levels would swell to hide. "resume" learns on from levels that are nearly right.
+    `haste` widens what counts as settled, for a list so long that its steps never get as short.
     """
     rows = _all_rows(model, readings)
     kept = kept or [np.ones(len(part.residual), dtype=bool) for part in rows[: len(readings)]]
     levels = {name: levels[name] for part in rows for name in part.noise}
     levels = generous(levels) if noise == "learn" else levels
+    learning = noise in ("learn", "resume")
     for _ in range(MAX_STEPS):
         groups = [whiten(part, model, levels) for part in rows]
         weights = [
@@ -152,17 +154,24 @@ def fit(
             for group, mask in zip(groups, kept, strict=False)
         ]
         weights += [np.ones(1)] * (len(groups) - len(weights))
-        step, root, sigmas = _gauss_newton(groups, weights)
+        step, root, sigmas = _gauss_newton(groups, weights, _unaided(model))
+        sigmas /= haste
         learnt, freedom = (
-            learn_levels(groups, weights, step, root, levels) if noise == "learn" else (levels, {})
+            learn_levels(groups, weights, step, root, levels) if learning else (levels, {})
         )
-        steady = all(abs(learnt[name] / levels[name] - 1) < SETTLED_LEVELS for name in freedom)
-        if sigmas < SETTLED_SIGMAS and steady:
+        creep = max((abs(learnt[name] / levels[name] - 1) for name in freedom), default=0)
+        if sigmas < SETTLED_SIGMAS and creep < haste * SETTLED_LEVELS:
             break
         model, rows = _descend(model, readings, step, groups, weights)
         levels = dict(learnt)
     # Levels that trade against each other may creep on long after the answer has stopped moving.
     return Fit(model, levels, freedom, root, groups[: len(readings)], kept, converged=sigmas < 0.2)
+
+
+def _unaided(model: Model) -> list[int]:
+    """The columns of the free blocks that have no prior."""
+    spans = (span for name, span in columns_of(model).items() if not model[name].prior)
+    return [column for span in spans for column in range(span.start, span.stop)]
 
 
 def _all_rows(model: Model, readings: Sequence[Readings]) -> list[Rows]:
@@ -181,11 +190,11 @@ def _student_weights(group: Whitened, kept: Mask) -> Array:
 
 
 def _gauss_newton(
-    groups: Sequence[Whitened], weights: Sequence[Array]
+    groups: Sequence[Whitened], weights: Sequence[Array], unaided: list[int]
 ) -> tuple[Array, Array, float]:
     """The step, the covariance's root, and the step's length in sigmas."""
     count = groups[0].jacobian.shape[-1]
-    stacked = [RIDGE * np.eye(count, count + 1)]
+    stacked = [RIDGE * np.eye(count, count + 1)[unaided]]
     for group, weight in zip(groups, weights, strict=True):
         both = np.concatenate([group.jacobian, group.residual[..., None]], axis=-1)
         stacked.append((both * np.sqrt(weight)[:, None, None]).reshape(-1, count + 1))

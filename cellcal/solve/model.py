@@ -40,7 +40,7 @@ class Prior:
     """What is believed of a vector before measuring. It is one more reading."""
 
     centre: Array
-    spread: Mapping[str, Array]  # by level: each number's sigma, as a multiple of that level
+    spread: Mapping[str, Array]  # each number's sigma, as a multiple of its one level
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,9 @@ class Block:
             place, by_block = self.value, np.eye(len(self.value))
         return place[fact.axes] - fact.values, by_block[fact.axes]
 
+    def change_to(self, value: Array) -> Array:
+        return g.difference(self.value, value) if value.ndim == 2 else value - self.value
+
     def moved(self, change: Array) -> Self:
         is_pose = self.value.ndim == 2
         return replace(self, value=g.step(self.value, change) if is_pose else self.value + change)
@@ -96,12 +99,13 @@ def values_of(model: Model) -> dict[str, Array]:
 def prior_rows(model: Model) -> list[Rows]:
     return [
         Rows(
-            residual=(block.value - block.prior.centre)[None],
-            jacobian={name: np.eye(len(block.value))[None]},
-            noise={level: np.diag(sigma)[None] for level, sigma in block.prior.spread.items()},
+            residual=(block.value - block.prior.centre)[None, sigma > 0],
+            jacobian={name: np.eye(len(block.value))[None, sigma > 0]},
+            noise={level: np.diag(sigma[sigma > 0])[None]},
         )
         for name, block in model.items()
         if block.free and block.prior
+        for level, sigma in block.prior.spread.items()
     ]
 
 

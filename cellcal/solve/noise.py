@@ -10,6 +10,10 @@ from cellcal.solve.model import Model, Rows, scaled_columns
 
 Levels = Mapping[str, float]
 
+# A joint's curve is a sum of harmonics. Each band of them, up to this many cycles in a turn, has
+# its own level, so the data say how fine the curves may be.
+CURVE_BANDS = {f"curve_to_{cycles}": cycles for cycles in (4, 8, 16, 24, 32, 48, 64)}
+
 # One sigma per axis, with the unit that a person is shown.
 _EXPECTED = {
     "pixel": (0.2, "px"),  # of one corner, measured from each view's own scatter
@@ -21,6 +25,10 @@ _EXPECTED = {
     "link_turn": (0.3e-3, "deg"),
     # Most prints are close, and a few are far off. A learnt prior allows for both.
     "print_scale": (0.003, "percent"),
+    "sag": (0.2e-3, "deg"),  # for each metre of overhang
+    **dict.fromkeys(CURVE_BANDS, (3e-05, "deg")),  # of each cosine and sine
+    "position": (30e-6, "mm"),
+    "orientation": (0.2e-3, "deg"),
     "probe": (20e-6, "mm"),
     "pivot": (0.2e-3, "mm"),
     "target_side": (0.25e-3, "mm"),
@@ -93,8 +101,11 @@ def learn_levels(
     squares: dict[str, float] = {}
     freedom: dict[str, float] = {}
     for group, weight in zip(groups, weights, strict=True):
-        residual = (group.residual + group.jacobian @ step)[..., None]
-        fitted = group.jacobian @ root
+        if set(group.noise) <= set(NEVER_LEARNT):
+            continue
+        flat = group.jacobian.reshape(-1, len(step))
+        residual = (group.residual + (flat @ step).reshape(group.residual.shape))[..., None]
+        fitted = (flat @ root).reshape(group.jacobian.shape)
         for name, gain in group.noise.items():
             if name not in NEVER_LEARNT:
                 left = np.sum(gain**2, axis=(1, 2)) - np.sum((gain.mT @ fitted) ** 2, axis=(1, 2))
@@ -112,7 +123,7 @@ def _anchor(name: str, level: float) -> float:
     noise be fitted as link error, so there the pull fades with the logarithm.
     """
     expected = EXPECTED[name]
-    if name.startswith(("link_", "flange_")) and level < expected:
+    if name.startswith(("link_", "flange_", "curve_")) and level < expected:
         return level**2 * (1 + float(np.log(expected / level)) / 2)
     return expected**2
 

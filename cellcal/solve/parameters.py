@@ -36,6 +36,11 @@ def chosen(model: Model, choices: Choices, *, strict: bool = True) -> dict[str, 
         blocks[name] = replace(model[name], free=True, source=None, known=facts)
     for name, value, source in choices.fixed:
         if name in model:
+            if value is not None and value.shape != model[name].value.shape:
+                raise BadInput(
+                    "bad-parameter",
+                    f"On this arm {NAMES[name]} takes no values. Give its name alone.",
+                )
             blocks[name] = (
                 model[name] if value is None else replace(model[name], value=value)
             ).fixed(source)
@@ -75,7 +80,7 @@ def _of_free(fit: Fit, name: str) -> dict[str, object]:
     )
     fields: dict[str, object] = {
         "status": "free",
-        "sigma": (fit.sigma({name: axes}) / kind.scale).tolist(),
+        "sigma": (fit.sigma({name: axes}) / kind.scales(len(axes))).tolist(),
     }
     # Weak is looser than one unit or, with a prior, hardly tighter than that prior.
     yardstick = np.ones(len(block.unit))
@@ -120,7 +125,7 @@ def _of_held(fit: Fit, name: str) -> dict[str, object]:
     return {
         "status": "fixed" if block.source else "absent",
         "source": block.source,
-        "error_of": float(block.unit[worst] / kind.scale[worst]),
+        "error_of": float(block.unit[worst] / kind.scales(len(moves))[worst]),
         "costs_mm": float(moves[worst]),
         "chi_square": float(np.sum(pull**2 / shares[visible])),
         "freedom": int(visible.sum()),

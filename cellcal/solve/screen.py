@@ -8,21 +8,25 @@ from numpy.typing import NDArray
 from cellcal.arrays import Array, Mask
 from cellcal.errors import Refusal
 from cellcal.solve.estimator import Fit, fit
-from cellcal.solve.model import Model, Readings
-from cellcal.solve.noise import Levels, upper_bounds
+from cellcal.solve.model import Model, Readings, Rows
+from cellcal.solve.noise import Levels, upper_bounds, whiten
 from cellcal.solve.statistics import chi_square_limit
 from cellcal.solve.turns import least_swing
 
 FALSE_ALARM = 1e-3  # for a whole set of clean samples
 TRIALS, SUBSET = 60, 4  # with 40% of the samples bad, 2 sets in 10,000 have no clean subset
 LEAST_JURY = 6
+NEAR = 9.0  # times the limit's χ²
 GROSS = 5.0  # times the typical scatter
 
 
 def consensus(
-    base_T_flange: Array, scatter: Callable[[NDArray[np.intp]], Array], floor: float
+    base_T_flange: Array,
+    scatter: Callable[[NDArray[np.intp]], Array],
+    floor: float,
+    few: int = SUBSET,
 ) -> Mask:
-    """The samples near the best of many closed forms, each made from a few of them.
+    """The samples near the best of many closed forms, each made from a `few` of them.
 
     `scatter(subset)` gives every sample's distance from the subset's answer. Nothing closer
     than `floor` is dropped.
@@ -31,7 +35,7 @@ def consensus(
     if scatter(np.arange(count)).max() <= floor:
         return np.ones(count, dtype=bool)
     random = np.random.default_rng(0)
-    subsets = [random.choice(count, min(count, SUBSET), replace=False) for _ in range(TRIALS)]
+    subsets = [random.choice(count, min(count, few), replace=False) for _ in range(TRIALS)]
     # A subset that hardly turns fits its like perfectly, and would reject the samples that matter.
     swings = np.array([least_swing(base_T_flange[subset])[0] for subset in subsets])
     enough = min(least_swing(base_T_flange)[0] / 4, float(np.median(swings)))
@@ -39,7 +43,7 @@ def consensus(
         scatter(subset) for subset, swing in zip(subsets, swings, strict=True) if swing >= enough
     )
     # The subset fits itself, so "typical" is the median of the others.
-    middle = min((count + SUBSET - 1) // 2, count - 1)
+    middle = min((count + few - 1) // 2, count - 1)
     best = min(trials, key=lambda distances: float(np.sort(distances)[middle]))
     return np.asarray(best <= max(GROSS * float(np.sort(best)[middle]), floor))
 
@@ -75,6 +79,13 @@ def screened_fit(
     return fit(result.model, readings, result.levels, kept=jury)
 
 
+def agreeing(result: Fit, rows: Rows) -> Mask:
+    """Which of many more samples agree with a fit that was made without them."""
+    residual = whiten(rows, result.model, result.levels).residual
+    score: Array = np.sum(residual**2, axis=1)
+    return score <= NEAR * _limit(score, np.ones(len(score), dtype=bool), residual.shape[1])
+
+
 def _belongs(score: Array, kept: Mask, freedom: int) -> Mask:
     return score <= _limit(score, kept, freedom)
 
@@ -87,7 +98,7 @@ def _limit(score: Array, kept: Mask, freedom: int) -> float:
 def kept_or_near(result: Fit, group: int) -> Mask:
     """With those left out at under three times the limit's distance: the noise's own tail."""
     score, kept = result.scores()[group], result.kept[group]
-    return kept | (score <= 9 * _limit(score, kept, result.groups[group].residual.shape[1]))
+    return kept | (score <= NEAR * _limit(score, kept, result.groups[group].residual.shape[1]))
 
 
 def require_majority(kept: Mask, most_lost: float, what: str, remedy: str) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 from cellcal import geometry as g
 from cellcal.arrays import Array
 from cellcal.kinematics.chain import Chain
+from cellcal.kinematics.curves import curved, harmonics
 from cellcal.solve.model import ANGLE_UNIT, TWIST_UNIT, Block, Prior, Rows, Values
 
 BEND_SIGMA = 0.01  # rad: far more than any sound arm or bracket bends
@@ -53,7 +54,7 @@ def _the_arms_own(chain: Chain) -> Array:
     An error along the last joint *is* tool length, and one before or along the first joint is
     where the base stands. Counting them twice would widen the sigmas of the TCP and the camera.
     """
-    own = np.ones((len(chain.links) - 1, 6))
+    own = np.ones((chain.joints, 6))
     own[0] = 0
     own[1] = np.tile(1 - chain.links[1, 2, :3] ** 2, 2)
     own[-1, [2, 5]] = 0
@@ -86,13 +87,13 @@ class ArmPoses:
         }
         if self.chain is None:
             return blocks
-        shifts = np.tile(np.repeat([1.0, 0.0], 3), len(self.chain.links) - 1)
+        shifts = np.tile(np.repeat([1.0, 0.0], 3), self.chain.joints)
         own = _the_arms_own(self.chain)
         prior = Prior(0 * shifts, {"link_shift": own * shifts, "link_turn": own * (1 - shifts)})
-        return blocks | {
-            "links": Block(0 * shifts, np.resize(TWIST_UNIT, len(shifts)), prior=prior),
-            "sag": Block.of_vector(np.zeros(2), ANGLE_UNIT).believed(BEND_SIGMA).absent(),
-        }
+        blocks["links"] = Block(0 * shifts, np.resize(TWIST_UNIT, len(shifts)), prior=prior)
+        if self.chain.joints > 2 and not self.chain.sliding:
+            blocks["sag"] = Block.of_vector(np.zeros(2), ANGLE_UNIT).believed(BEND_SIGMA).absent()
+        return blocks
 
     @cached_property
     def chain_T_reported(self) -> Array:
@@ -106,11 +107,19 @@ class ArmPoses:
         if self.chain is None or self.joints is None:
             return Flange(self.base_T_flange, {}, noise)
         errors = values.get("links", np.zeros(6 * self.joints.shape[1]))
-        pose, by_links = self.chain.by_errors(self.joints, errors)
+        sag, curves = values.get("sag"), values.get("joint_curves")
+        joints = self.joints if curves is None else curved(self.joints, curves)
+        joints = joints if sag is None else joints + self._droop @ sag
+        pose, by_links = self.chain.by_errors(joints, errors)
         by_links = g.adjoint(g.invert(self.chain_T_reported)) @ by_links
-        noise["joint"] = by_links[..., 5::6]
-        flange = Flange(pose @ self.chain_T_reported, {"links": by_links}, noise)
-        return flange.bent("sag", self._droop, values)
+        noise["joint"] = by_joints = by_links @ self.chain.errors_like_joints(errors)
+        jacobian = {"links": by_links}
+        if sag is not None:
+            jacobian["sag"] = by_joints @ self._droop
+        if curves is not None:
+            by_curves = by_joints[..., None] * harmonics(self.joints, len(curves))[:, None]
+            jacobian["joint_curves"] = by_curves.reshape(len(self), 6, -1)
+        return Flange(pose @ self.chain_T_reported, jacobian, noise)
 
     def bracket(self, values: Values) -> Flange:
         """The flange as camera or board sees it, through a bracket that may bend under gravity."""
@@ -125,6 +134,4 @@ class ArmPoses:
             return np.zeros((len(self), 6, 2))
         flange, by_joints = self.chain.by_joints(self.joints)
         overhang = flange[:, 2:3, :3] @ by_joints[:, :3, 1:3]
-        return np.asarray(
-            -g.adjoint(g.invert(self.chain_T_reported)) @ by_joints[..., 1:3] * overhang
-        )
+        return np.asarray(-np.eye(self.chain.joints)[:, 1:3] * overhang)

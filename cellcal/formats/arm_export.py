@@ -1,0 +1,81 @@
+"""The corrected arm as the calibration YAML of the ROS driver for UR arms."""
+
+import textwrap
+
+import numpy as np
+import yaml
+from scipy.spatial.transform import Rotation
+
+from cellcal import geometry as g
+from cellcal.arrays import Array
+from cellcal.errors import BadInput
+from cellcal.formats.arm_robot import ROS_LINKS, ROS_TERMS
+from cellcal.kinematics.chain import Chain
+from cellcal.kinematics.robot import Robot
+from cellcal.result import Finding, Result, info, warning
+from cellcal.solve.corrected import Corrected
+from cellcal.solve.model import TWIST_UNIT
+from cellcal.solve.statistics import rms
+
+POSES = 2000
+ALONG_THE_AXIS = np.array([0, 0, 1, 0, 0, 1])
+STEADY = 0.02  # for each pose: holds the links that could trade their errors against each other
+
+
+def ros_calibration(
+    result: Result, controller: Robot | Chain | None = None
+) -> tuple[str, list[Finding]]:
+    """The file's text, and what it leaves out. A cell's result needs its run's chain."""
+    arm = Corrected.from_result(result, controller)
+    if not arm.robot.model:
+        raise BadInput(
+            "not-a-ur",
+            "The ROS calibration file describes UR arms only. Use `cellcal joints` for this one.",
+        )
+    ranges = arm.fitted.joint_ranges_deg
+    low, high = (-np.pi, np.pi) if ranges is None else np.radians(ranges).T
+    joints = np.random.default_rng(0).uniform(low, high, (POSES, 6))
+    wanted = arm.flange(joints)
+    chain = _nearest_expressible(arm.robot.chain.with_errors(arm.link_errors), joints, wanted)
+    lost = rms(np.linalg.norm((chain.flange(joints) - wanted)[:, :3, 3], axis=1)) / g.MM
+
+    message = (
+        "This format holds links alone: no sag, no joint curves and no flange beside joint 6's "
+        f"axis. Without those the flange is {lost:.3f} mm RMS from the corrected arm's. It changes "
+        "ROS's model, never the controller's. Use it with the frames under `corrected_arm`."
+    )
+    findings = [info("ros-leaves-out", message)]
+    if not arm.robot.ros_hash:
+        message = (
+            "The driver compares `hash` with the controller's. Copy that line from a file that "
+            "ur_calibration extracted from this arm, or the driver will report a mismatch."
+        )
+        findings.append(warning("ros-hash-unknown", message))
+    entries: dict[str, object] = {
+        link: dict(zip(ROS_TERMS, origin, strict=True))
+        for link, origin in zip(ROS_LINKS, _origins(chain).tolist(), strict=True)
+    }
+    entries["hash"] = arm.robot.ros_hash or "calib_0"
+    comments = "".join(f"# {line}\n" for one in findings for line in textwrap.wrap(one.message, 98))
+    return comments + yaml.safe_dump({"kinematics": entries}, sort_keys=False), findings
+
+
+def _nearest_expressible(chain: Chain, joints: Array, wanted: Array) -> Chain:
+    """The links were fitted beside sag and curves. Alone, they stand in for what they can."""
+    flange = g.from_vector(g.to_vector(chain.links[-1]) * ALONG_THE_AXIS)
+    chain = Chain(np.concatenate([chain.links[:-1], flange[None]]))
+    poses, by_errors = chain.by_errors(joints, np.zeros(36))
+    units = np.tile(TWIST_UNIT, 6)
+    rows = (by_errors * units / TWIST_UNIT[:, None]).reshape(-1, 36)
+    left = (g.difference(poses, wanted) / TWIST_UNIT).ravel()
+    normal = rows.T @ rows + len(joints) * STEADY**2 * np.eye(36)
+    return chain.with_errors(units * np.linalg.solve(normal, rows.T @ left))
+
+
+def _origins(chain: Chain) -> Array:
+    """ROS puts each frame at the far end of its joint's axis, and the last one on the flange."""
+    along = g.pose(position=chain.links[1:, 2, 3:] * g.UP)
+    along[-1] = chain.links[-1]
+    origins = g.invert(np.concatenate([np.eye(4)[None], along[:-1]])) @ chain.links[:-1] @ along
+    turns = Rotation.from_matrix(origins[:, :3, :3]).as_euler("xyz")
+    return np.asarray(np.hstack([origins[:, :3, 3], turns]).round(10) + 0.0)

@@ -1,0 +1,162 @@
+"""What `--robot` names: a UR model, a factory calibration, a ROS calibration or a DH table."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+from cellcal import geometry as g
+from cellcal.arrays import Array
+from cellcal.errors import BadInput
+from cellcal.formats.files import read_text
+from cellcal.formats.table import Table, read_table
+from cellcal.kinematics.chain import Chain
+from cellcal.kinematics.models import MODELS, ArmModel
+from cellcal.kinematics.robot import Robot
+
+ROS_LINKS = ("shoulder", "upper_arm", "forearm", "wrist_1", "wrist_2", "wrist_3")
+ROS_TERMS = ("x", "y", "z", "roll", "pitch", "yaw")
+MAX_BYTES = 20_000
+MAX_JOINTS = 12
+LONGEST_LINK = 10.0
+_DH_LABELS = ("joint", "link", "name", "i", "comment")
+_SLIDES = {"r": False, "revolute": False, "p": True, "prismatic": True}
+
+
+def read_robots(spec: str) -> list[Robot]:
+    """Several if it is a calibration.conf, which names no model, unless written MODEL:FILE."""
+    if spec.lower() in MODELS:
+        return [Robot.nominal(MODELS[spec.lower()])]
+    name, _, rest = spec.partition(":")
+    stated = MODELS.get(name.lower())
+    path = Path(rest if stated else spec)
+    if not (stated or path.exists()):
+        raise BadInput(
+            "unknown-robot",
+            f"{spec!r} is neither a model nor a file. Give one of {', '.join(MODELS)}, a "
+            "calibration.conf, a ROS calibration YAML or a table of DH values.",
+        )
+    text = read_text(path, MAX_BYTES)
+    if "delta_theta" in text:
+        return _read_factory(path, text, stated)
+    if re.search(r"\bkinematics\W?\s*:", text):
+        robot = _read_ros(path, text, stated)
+    else:
+        robot = Robot(_read_dh(path))
+    if stated and robot.model != stated.name:
+        raise _fault(path, f"its lengths are not those of a {stated.name}. Give the file alone.")
+    return [robot]
+
+
+def _fault(path: Path, message: str) -> BadInput:
+    return BadInput("bad-robot", f"{path}: {message}")
+
+
+def _six_numbers(path: Path, what: str, values: list[str]) -> Array:
+    try:
+        numbers = np.array([float(value) for value in values])
+    except ValueError:
+        numbers = np.empty(0)
+    if len(numbers) != 6 or not (np.abs(numbers) < 1e6).all():
+        raise _fault(path, f"{what} must be six numbers. Copy the file again from its source.")
+    return numbers
+
+
+def _read_factory(path: Path, text: str, stated: ArmModel | None) -> list[Robot]:
+    """The deltas can be hundreds of metres, which cancel between nearly parallel axes."""
+
+    def deltas(key: str) -> Array:
+        found = re.findall(rf"^\s*delta_{key}\s*=\s*\[([^\]]*)\]", text, re.MULTILINE)
+        return _six_numbers(path, f"delta_{key}", ",".join(found).split(","))
+
+    theta, a, d, alpha = map(deltas, ("theta", "a", "d", "alpha"))
+    distinct = {model.d.tobytes() + model.a.tobytes(): model for model in reversed(MODELS.values())}
+    robots = []
+    for model in [stated] if stated else distinct.values():
+        chain = Chain.from_dh(theta, model.a + a, model.d + d, model.alpha + alpha)
+        if (robot := Robot.recognised(chain, model)) and robot.model == model.name:
+            robots.append(robot)
+    if not robots:
+        raise _fault(
+            path,
+            f"its deltas are no calibration of {f'a {stated.name}' if stated else 'any UR arm'}. "
+            "Check the model, and copy the file again from the controller.",
+        )
+    return robots
+
+
+def _read_ros(path: Path, text: str, stated: ArmModel | None) -> Robot:
+    try:
+        entries = yaml.load(text, yaml.BaseLoader)["kinematics"]
+        written = {link: [entries[link][term] for term in ROS_TERMS] for link in ROS_LINKS}
+        ros_hash = entries.get("hash", "")
+    except (yaml.YAMLError, RecursionError) as error:
+        said = " ".join(str(error).split())[:200]
+        raise _fault(path, f"it is malformed: {said}. Extract the calibration again.") from None
+    except (KeyError, TypeError) as error:
+        missing = f"{error} is missing. " if isinstance(error, KeyError) else ""
+        raise _fault(
+            path,
+            f"{missing}Under `kinematics`, give each of {', '.join(ROS_LINKS)} its "
+            f"{', '.join(ROS_TERMS)}.",
+        ) from None
+    # An alias can stand for a list too long to print.
+    plain = {link: [v if isinstance(v, str) else "" for v in row] for link, row in written.items()}
+    origins = np.array([_six_numbers(path, link, row) for link, row in plain.items()])
+    if np.abs(origins).max() > LONGEST_LINK:
+        raise _fault(path, "its numbers are too large. Give them in metres and radians.")
+    roll, pitch, yaw = (
+        g.turn(np.outer(origins[:, 3 + axis], np.eye(3)[axis])) for axis in range(3)
+    )
+    chain = Chain(np.concatenate([g.pose(yaw @ pitch @ roll, origins[:, :3]), np.eye(4)[None]]))
+    robot = Robot.recognised(chain, *filter(None, [stated])) or Robot(chain, calibrated=True)
+    is_hash = isinstance(ros_hash, str) and re.fullmatch(r"calib_\d+", ros_hash)
+    return replace(robot, ros_hash=ros_hash if is_hash else None)
+
+
+def _read_dh(path: Path) -> Chain:
+    """A row for each joint. Names such as `a_prev` mean Craig's modified convention."""
+    try:
+        table = read_table(path, ["d"])
+    except BadInput as error:
+        if error.code != "bad-header":
+            raise
+        raise _fault(
+            path,
+            "it is no calibration.conf, ROS calibration or DH table. For a table, put the header "
+            "a,alpha,d,theta above a row for each joint, in metres and radians.",
+        ) from None
+    modified = "alpha_prev" in table.header
+    a_name, alpha_name = ("a_prev", "alpha_prev") if modified else ("a", "alpha")
+    known = (a_name, alpha_name, "d", "theta", "type", *_DH_LABELS)
+    if unknown := [name for name in table.header if name and name not in known]:
+        raise _fault(path, f"the column {unknown[0]!r} is unknown. Use {', '.join(known[:5])}.")
+    if not 2 <= len(table.rows) <= MAX_JOINTS:
+        raise _fault(path, f"it has {len(table.rows)} joints. Give 2 to {MAX_JOINTS}.")
+    a, d, alpha = table.numbers([a_name, "d", alpha_name]).T
+    theta = table.numbers(["theta"])[:, 0] if "theta" in table.header else 0 * a
+    for values, limit, said in (
+        ([a, d], LONGEST_LINK, "lengths look like millimetres. Give them in metres"),
+        ([theta, alpha], 2 * np.pi + 0.01, "angles look like degrees. Give them in radians"),
+    ):
+        if (too_large := np.abs(values).max(axis=0) > limit).any():
+            raise table.fault(int(too_large.argmax()), f"these {said}.")
+    if not modified:
+        return Chain(Chain.from_dh(theta, a, d, alpha).links, _sliding(table))
+    # Each modified row twists and reaches before its joint, where a classic one does after.
+    links = Chain.from_dh(
+        np.append(0, theta), np.append(a, 0), np.append(0, d), np.append(alpha, 0)
+    ).links
+    return Chain(links[1:], _sliding(table))
+
+
+def _sliding(table: Table) -> tuple[int, ...]:
+    kinds = [kind.lower() for kind in table.text("type")] if "type" in table.header else []
+    for row, kind in enumerate(kinds):
+        if kind not in _SLIDES:
+            raise table.fault(
+                row, f"type is {kind[:40]!r}. Write R for revolute or P for prismatic."
+            )
+    return tuple(joint for joint, kind in enumerate(kinds) if _SLIDES[kind])

@@ -1,0 +1,20 @@
+"""A joint's repeatable error, as a curve over its angle: a sum of cosines and sines.
+
+The terms are kept flat, in the order [joint, cycles in a turn from 1 up, cosine then sine].
+"""
+
+import numpy as np
+
+from cellcal.arrays import Array
+
+
+def harmonics(joints: Array, terms: int) -> Array:
+    """What each of this many terms adds to its own joint: [..., joints, terms of a joint]."""
+    phases = joints[..., None] * np.arange(1, terms // (2 * joints.shape[-1]) + 1)
+    return np.stack([np.cos(phases), np.sin(phases)], axis=-1).reshape(*joints.shape, -1)
+
+
+def curved(joints: Array, curves: Array) -> Array:
+    """The angles at which the joints really stand."""
+    by_joint = curves.reshape(joints.shape[-1], -1)
+    return np.asarray(joints + np.vecdot(harmonics(joints, curves.size), by_joint))
