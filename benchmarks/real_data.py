@@ -16,7 +16,7 @@ import numpy as np
 
 from benchmarks import opencv_peer
 from cellcal import geometry as g
-from cellcal.formats.images import detect_in_files, paired_images, read_image
+from cellcal.formats.images import detect_in_files, listed_images, read_image
 from cellcal.formats.intrinsics import read_intrinsics
 from cellcal.formats.poses import PoseFile
 from cellcal.kinematics.models import MODELS
@@ -83,7 +83,7 @@ def score_images(folder, facts):
         facts["mount"],
     )
     arm, flanges = poses.arm(MODELS.get(facts["robot"].lower())), poses.poses
-    paths = paired_images(folder / "images", poses)
+    paths = list(listed_images(folder / "images", poses.listing).values())
     size, pixels = detect_in_files(paths, board)
     given = read_intrinsics(folder / "intrinsics.yaml", size)
     corners = np.array([opencv_peer.detect(read_image(path), board) for path in paths])

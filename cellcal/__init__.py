@@ -1,4 +1,4 @@
 """TCP and hand-eye calibration for robot cells, proved by touch.
 
-The command line and its JSON are the public interface. Every Python module is internal.
+The command line, its JSON and `cellcal.api` are the public interface. Other modules are internal.
 """

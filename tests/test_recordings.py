@@ -7,10 +7,17 @@ import numpy as np
 import pytest
 
 from cellcal import geometry as g
+from cellcal.formats.intrinsics import read_intrinsics
+from cellcal.formats.poses import Format, PoseFile
 from cellcal.result import TRANSFORM_KEYS
 from tests.support import DATA, cellcal, codes, needs_recordings
 
 pytestmark = needs_recordings
+# Any other mistake is a refusal, which gives no numbers.
+ACCUSATIONS = {
+    *("shifted-rows", "swapped-rows", "board-turned", "board-size", "board-behind-camera"),
+    *("maybe-inverted", "active-tool", "user-frame", "mount-differs"),
+}
 
 
 def facts_of(name):
@@ -37,6 +44,9 @@ def assert_near_opencv(result, facts):
     assert np.degrees(g.angle_between(ours, theirs)) < 2
     assert set(facts.get("unscored_rows", [])) <= set(result["excluded"])
     assert len(result["opencv"]) == 7
+    # The one real mistake among them: the UR3e's source swapped two images.
+    swapped = {"swapped-rows"} if facts.get("unscored_rows") == [12, 13] else set()
+    assert ACCUSATIONS & set(codes(result)) == swapped
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in DATA.glob("tcp-*")))
@@ -50,6 +60,7 @@ def test_each_tcp_is_within_two_sigma_of_its_reference_with_the_bad_rows_out(nam
     assert bad <= set(result["excluded"])
     assert len(result["excluded"]) - len(bad) <= reference["rows"] / 100
     assert ("large-scatter" in codes(result)) == ("panda" in name)
+    assert not ACCUSATIONS & set(codes(result))
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in DATA.glob("*-pairs-eye-*")))
@@ -93,8 +104,8 @@ def test_poses_that_disagree_with_sharp_images_are_warned_of():
         ("one-axis", 3, "one axis"),
         ("no-rotation", 3, "hardly turns"),
         ("wrong-mount", 3, "fit eye-to-hand"),
-        ("quaternion-order", 3, "quaternion"),
-        ("shifted-rows", 3, "its own pose"),
+        ("quaternion-order", 3, "--pose-format wxyz-as-xyzw"),
+        ("shifted-rows", 3, "shifts at row 10"),
     ],
 )
 def test_common_mistakes_get_no_wrong_number(name, exit_code, words):
@@ -105,3 +116,45 @@ def test_common_mistakes_get_no_wrong_number(name, exit_code, words):
     if exit_code == 0:
         found = result[TRANSFORM_KEYS[truth["true_mount"]][0]]["matrix_m"]
         assert np.linalg.norm(np.subtract(found, truth["camera_matrix_m"])[:3, 3]) < 0.5e-3
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "words"),
+    [
+        ("doosan-pairs-eye-in-hand", "pose_*.txt", "mm"),
+        ("franka-chessboard-eye-in-hand", "", ""),
+        ("rosi-circles-eye-in-hand", "cal_data.yaml", ""),
+        ("tag-pairs-eye-to-hand", "TransformPairsInput.yml", ""),
+        ("tcp-panda", "hole_0_pose.csv", "m,wxyz"),
+        ("tcp-pointer", "pivotCalibrationData.txt", "ros,mm"),
+        ("ur-factory-ur5e-pairs", "joint-eef-data.csv", ""),
+    ],
+)
+def test_a_sources_own_file_holds_the_poses_that_were_converted_from_it(name, file, words):
+    own = PoseFile.read(DATA / name / "original" / file, Format(words)).poses
+    converted = PoseFile.read(DATA / name / "poses.csv").poses
+    apart = np.abs(own[:, None] - converted).max(axis=(2, 3))
+    assert len(own) == len(converted)
+    assert (apart.min(axis=0) if "rosi" in name else apart.diagonal()).max() < 1e-5
+
+
+def test_a_sources_own_intrinsics_are_those_that_were_converted_from_them():
+    franka, ur3e = DATA / "franka-chessboard-eye-in-hand", DATA / "ur3e-chessboard-eye-to-hand"
+    own = read_intrinsics(franka / "original" / "franka_camera.xml", (640, 480))
+    assert own.pinhole == pytest.approx(
+        read_intrinsics(franka / "intrinsics.yaml", (640, 480)).pinhole
+    )
+    own = read_intrinsics(next(ur3e.rglob("intrinsics_cam1.json")), (1920, 1080))
+    converted = read_intrinsics(ur3e / "intrinsics.yaml", (1280, 720))
+    assert own.pinhole[:2] == pytest.approx(1.5 * converted.pinhole[:2])
+    assert own.distortion == pytest.approx(converted.distortion)
+
+
+def test_a_whole_industrial_calibration_recording_needs_only_its_images_named(tmp_path):
+    folder = DATA / (name := "rosi-charuco-eye-to-hand")
+    files = "--poses", folder / "original" / "cal_data.yaml", "--images", folder / "images"
+    result = cellcal("solve", "handeye", *files, "--out", tmp_path / "kept")
+    assert_near_opencv(result, facts_of(name))
+    assert (result["samples"], result["source"]["board"]) == (10, facts_of(name)["board"])
+    assert "unpaired" in codes(result)
+    assert (tmp_path / "kept" / "report.html").read_text().count("data:image/jpeg") == 4

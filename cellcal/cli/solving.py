@@ -1,5 +1,7 @@
-"""The options of the commands that solve: the parameter list, and what to judge the fit by."""
+"""The options of the commands that solve: the input, the parameter list and the budget."""
 
+from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -8,8 +10,29 @@ from cellcal.errors import BadInput
 
 if TYPE_CHECKING:
     from cellcal.config.choices import Choices
+    from cellcal.offline.inputs import Solved
+    from cellcal.result import Result
     from cellcal.solve.checks import Budget
 
+Poses = Annotated[
+    Path,
+    typer.Option(
+        metavar="FILE",
+        help="Flange in base: x,y,z,rx,ry,rz in m and rad, another tool's file, or a folder.",
+    ),
+]
+PoseFormat = Annotated[
+    str,
+    typer.Option(
+        metavar="WORDS",
+        help="What the file does not say: ur, ur-pendant, kuka, fanuc, yaskawa, abb, ros, tum, "
+        "or words such as mm,deg,rpy.",
+    ),
+]
+Out = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="A new folder for the result, its report and its input."),
+]
 Free = Annotated[
     list[str] | None, typer.Option(metavar="NAME", help="Fit this parameter too. Repeatable.")
 ]
@@ -48,3 +71,12 @@ def budget(tolerance_mm: Tolerance, repeatability_mm: Repeatability) -> "Budget"
     if not all(mm is None or 0 < mm < 1000 for mm in stated):
         raise BadInput("usage", "Give --tolerance-mm and --repeatability-mm as lengths above zero.")
     return Budget(*(mm and mm / 1000 for mm in stated))
+
+
+def kept_in(out: Path | None, solve: "Callable[[], Solved]") -> "Result":
+    if out is None:
+        return solve().result
+    from cellcal.procedures.stored import require_unused, store_solve
+
+    require_unused(out)
+    return store_solve(out, solve())

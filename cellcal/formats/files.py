@@ -1,5 +1,6 @@
 """Read a user's file, within a limit, or say why not."""
 
+import re
 from pathlib import Path
 
 from cellcal.errors import BadInput
@@ -13,12 +14,16 @@ def require_file(path: Path) -> None:
         raise BadInput("missing-file", f"{path} {kind}. Check the path and its spelling.")
 
 
-def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
+def require_small(path: Path, limit: int = MAX_TEXT_BYTES) -> None:
     require_file(path)
     if path.stat().st_size > limit:
         raise BadInput(
             "too-large", f"{path} is over {limit / 1e6:g} MB. Check that it is the right file."
         )
+
+
+def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
+    require_small(path, limit)
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
@@ -26,3 +31,8 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
     if not text.strip():
         raise BadInput("empty-file", f"{path} is empty. Save or export it again.")
     return text
+
+
+def natural_order(path: Path) -> list[str]:
+    """A sort key that puts 2 before 10."""
+    return [part.zfill(30) for part in re.split(r"(\d+)", path.name.lower())]

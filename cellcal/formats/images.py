@@ -1,9 +1,10 @@
 """Image files: which goes with which pose, and the board's pixels in each."""
 
-import re
+import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from functools import lru_cache
+from pathlib import Path, PureWindowsPath
 
 import cv2
 import numpy as np
@@ -11,8 +12,8 @@ import PIL.Image
 
 from cellcal.arrays import Array, Image
 from cellcal.errors import BadInput
-from cellcal.formats.files import require_file
-from cellcal.formats.poses import PoseFile
+from cellcal.formats.files import natural_order, require_file
+from cellcal.formats.listing import Listing, bad_row
 from cellcal.vision.boards import Board
 from cellcal.vision.detect import detect
 
@@ -22,34 +23,54 @@ MAX_PIXELS = 65_000_000
 DETECTORS = 2  # each holds an image, so memory does not grow with the number of cores
 
 
-def paired_images(folder: Path, poses: PoseFile) -> list[Path]:
-    """By the pose file's `image` column or, without one, in natural order: 2 before 10."""
+def _require_folder(folder: Path) -> None:
     if not folder.is_dir():
         raise BadInput(
             "missing-file", f"{folder} is not a folder. Give the folder that holds the images."
         )
-    if len(poses.poses) > MAX_IMAGES:
-        raise BadInput(
-            "too-large", f"{poses.table.path} lists over {MAX_IMAGES} images. Keep fewer."
-        )
-    if "image" not in poses.table.header:
-        files = [path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES]
-        files = [path for path in files if not path.name.startswith(".")]
-        poses.require_count(len(files), f"images in {folder}")
-        return sorted(files, key=_natural_order)
-    names = poses.table.text("image")
+
+
+def _require_few(count: int, folder: Path) -> None:
+    if count > MAX_IMAGES:
+        raise BadInput("too-large", f"There are over {MAX_IMAGES} images in {folder}. Keep fewer.")
+
+
+def images_in(folder: Path) -> list[Path]:
+    """In natural order: 2 before 10."""
+    _require_folder(folder)
+    files = [path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES]
+    files = [path for path in files if not path.name.startswith(".")]
+    _require_few(len(files), folder)
+    return sorted(files, key=natural_order)
+
+
+def listed_images(
+    folder: Path, listing: Listing, *, allow_missing: bool = False
+) -> dict[int, Path]:
+    """By row. A name may carry the recording PC's folders, and may lack its suffix."""
+    _require_folder(folder)
+    names = listing.images or []
+    _require_few(len(names), folder)
+    found: dict[Path, int] = {}
     for row, name in enumerate(names):
-        if not (folder / name).is_file():
-            raise poses.table.fault(
-                row, f"{folder} has no image {name!r}. Correct the name, or remove the row."
+        last = PureWindowsPath(name).name
+        tried = (folder / each for each in (name, last, *(last + suffix for suffix in SUFFIXES)))
+        if path := next(filter(os.path.isfile, tried), None):
+            if found.setdefault(path, row) != row:
+                raise bad_row(
+                    listing.places[row], f"{name!r} is listed twice. Give each pose its own image."
+                )
+        elif not allow_missing:
+            raise bad_row(
+                listing.places[row],
+                f"{folder} has no image {name[:200]!r}. Correct the name, or remove the row.",
             )
-        if name in names[:row]:
-            raise poses.table.fault(row, f"{name!r} is listed twice. Give each pose its own image.")
-    return [folder / name for name in names]
-
-
-def _natural_order(path: Path) -> list[str]:
-    return [part.zfill(30) for part in re.split(r"(\d+)", path.name.lower())]
+    if not found:
+        raise BadInput(
+            "missing-file",
+            f"{folder} has none of the listed images. Give their folder as --images.",
+        )
+    return {row: path for path, row in found.items()}
 
 
 def image_size(path: Path) -> tuple[int, int]:
@@ -95,4 +116,15 @@ def detect_in_files(paths: Sequence[Path], board: Board) -> tuple[tuple[int, int
                 "Use images from one camera at one size.",
             )
     with ThreadPoolExecutor(DETECTORS) as pool:
-        return size, np.array(list(pool.map(lambda path: detect(read_image(path), board), paths)))
+        return size, np.array(list(pool.map(lambda path: detect_in_file(path, board), paths)))
+
+
+def detect_in_file(path: Path, board: Board) -> Array:
+    """A run's report asks again for what its fit has just detected, so that is remembered."""
+    status = path.stat()
+    return _detected(path, board, (status.st_ino, status.st_ctime_ns, status.st_size)).copy()
+
+
+@lru_cache(MAX_IMAGES)
+def _detected(path: Path, board: Board, _version: tuple[int, ...]) -> Array:
+    return detect(read_image(path), board)

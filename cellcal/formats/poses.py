@@ -1,17 +1,22 @@
-"""The plain pose file: x,y,z,rx,ry,rz as UR reports them, and optionally image and q1 to q6."""
+"""Poses from any file, once their convention is settled and their numbers make sense in it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cellcal import geometry as g
-from cellcal.arrays import Array
+from cellcal.arrays import Array, Mask
 from cellcal.errors import BadInput
-from cellcal.formats.table import Table, read_table
+from cellcal.formats import conventions
+from cellcal.formats.conventions import METRES, PRESETS, RADIANS, ROTATIONS, Convention, spell
+from cellcal.formats.listing import Listing, bad_row
+from cellcal.formats.sources import read_listing
 from cellcal.kinematics.chain import Chain
 from cellcal.kinematics.models import ArmModel
+from cellcal.result import Finding, warning
 from cellcal.solve.readings.arm import ArmPoses
 
 POSITION = ("x", "y", "z")
@@ -20,60 +25,208 @@ JOINTS = ("q1", "q2", "q3", "q4", "q5", "q6")
 
 MAX_METRES = 20.0
 MAX_RADIANS = 2 * np.pi + 0.01  # UR's rotation vectors can be longer than π
+ROUNDING = 0.02  # of a unit quaternion or a rotation matrix that is written with two decimals
 # Factory calibration moves a flange by up to 8 mm and 0.9° from the nominal model's.
 MODEL_MISMATCH = (25 * g.MM, np.radians(3))
+_UNITS = {"m": "metres", "mm": "millimetres", "cm": "centimetres", "in": "inches"}
+
+
+@dataclass(frozen=True)
+class Format:
+    """What the user said about a file's convention, and the option that says it."""
+
+    words: str = ""
+    option: str = "--pose-format"
+
+    def asking(self, change: Convention) -> str:
+        return f"{self.option} {spell(conventions.parse(self.words) | change)}"
 
 
 @dataclass(frozen=True)
 class PoseFile:
-    table: Table
-    poses: Array
+    source: str
+    listing: Listing
+    numbers: Array  # a position, then a rotation
+    convention: Convention
+    asked: Format
+    notes: tuple[Finding, ...]
+    joints: Array | None = None
 
     @classmethod
-    def read(cls, path: Path) -> Self:
-        table = read_table(path, POSITION + ROTATION)
-        positions, rotations = table.numbers(POSITION), table.numbers(ROTATION)
-        _require_within(table, positions, MAX_METRES, "position", "metres", "millimetres (mm)")
-        _require_within(table, rotations, MAX_RADIANS, "rotation vector", "radians", "degrees")
-        return cls(table, g.pose(g.turn(rotations), positions))
+    def read(cls, path: Path, asked: Format | None = None, model: ArmModel | None = None) -> Self:
+        return cls.from_listing(str(path), read_listing(path), asked or Format(), model)
+
+    @classmethod
+    def from_listing(
+        cls, source: str, listing: Listing, asked: Format, model: ArmModel | None = None
+    ) -> Self:
+        """Joint angles are read only for a `model`."""
+        joints, notes = _joints(listing) if model else None, listing.notes
+        if listing.numbers is None:
+            if model is None or joints is None:
+                raise BadInput(
+                    "joints-only",
+                    f"{source} has joint angles but no poses. Add the columns x,y,z,rx,ry,rz, or "
+                    "give --robot for a UR arm.",
+                )
+            flanges = g.to_vector(Chain.nominal(model).flange(joints))
+            listing = replace(listing, numbers=flanges, stated=conventions.parse("ur"))
+            message = (
+                f"{source} has only joint angles, so poses come from a nominal {model.name}. The "
+                "controller's own differ by 1 to 4 mm. Record its poses too, for use with them."
+            )
+            notes += (warning("nominal-poses", message),)
+        numbers, convention = _settle(source, listing, asked)
+        file = cls(source, listing, numbers, convention, asked, notes, joints)
+        file._require_sense()
+        return file
+
+    @property
+    def poses(self) -> Array:
+        return conventions.to_poses(self.numbers, self.convention)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def keeping(self, rows: NDArray[np.intp]) -> Self:
+        listing = replace(self.listing, places=[self.listing.places[row] for row in rows])
+        joints = None if self.joints is None else self.joints[rows]
+        return replace(self, listing=listing, numbers=self.numbers[rows], joints=joints)
 
     def arm(self, model: ArmModel | None) -> ArmPoses:
-        if model is None or not set(JOINTS) & set(self.table.header):
+        joints = _joints(self.listing) if model and self.joints is None else self.joints
+        if model is None or joints is None:
             return ArmPoses(self.poses)
-        joints = self.table.numbers(JOINTS)
-        _require_within(
-            self.table, joints, 4 * MAX_RADIANS, "set of joint angles", "radians", "degrees"
-        )
         arm = ArmPoses(self.poses, joints, Chain.nominal(model))
         # A constant difference is only an active TCP. Any other means the wrong arm or frame.
         offsets = arm.chain_T_reported
         usual = np.median(offsets, axis=0)
         shifts = np.linalg.norm(offsets[:, :3, 3] - usual[:3, 3], axis=1)
-        wrong = (shifts > MODEL_MISMATCH[0]) | (g.angle_between(offsets, usual) > MODEL_MISMATCH[1])
-        if wrong.any():
-            raise self.table.fault(
-                int(wrong.argmax()),
-                f"these joint angles do not give this pose on a {model.name}. Check the model, "
-                "and that poses are in the base frame, or leave out --robot.",
-            )
+        _forbid(
+            self.listing,
+            (shifts > MODEL_MISMATCH[0]) | (g.angle_between(offsets, usual) > MODEL_MISMATCH[1]),
+            f"these joint angles do not give this pose on a {model.name}. Check the model, "
+            "and that poses are in the base frame, or leave out --robot.",
+        )
         return arm
 
-    def require_count(self, count: int, of: str) -> None:
-        if len(self.poses) != count:
-            raise BadInput(
-                "count-mismatch",
-                f"{self.table.path} has {len(self.poses)} poses, but there are {count} {of}. "
-                "They pair one to one, so remove each that has lost its partner.",
-            )
-
-
-def _require_within(
-    table: Table, vectors: Array, limit: float, what: str, unit: str, likely: str
-) -> None:
-    too_long = np.linalg.norm(np.clip(vectors, -2 * limit, 2 * limit), axis=1) > limit
-    if too_long.any():
-        raise table.fault(
-            int(too_long.argmax()),
-            f"this {what} is too large to be in {unit}. It looks like {likely}: convert it to "
-            f"{unit}.",
+    def _require_sense(self) -> None:
+        length, kind = self.convention["length"], self.convention["rotation"]
+        positions, turns = _lengths(self.numbers[:, :3]), self.numbers[:, 3:]
+        far = positions * METRES[length] > MAX_METRES
+        # With a far row among near ones, it is the row that is wrong and not the unit.
+        if length != "mm" and far.mean() > 0.5:
+            remedy = f"It looks like millimetres (mm): give {self.asked.asking({'length': 'mm'})}."
+        else:
+            remedy = "Correct it, if it is in millimetres by mistake, or remove the row."
+        _forbid(
+            self.listing, far, f"this position is too large to be in {_UNITS[length]}. {remedy}"
         )
+        doubted = length == "mm" and "length" not in conventions.parse(self.asked.words)
+        if doubted and len(self) > 1 and 0 < positions.max() < MAX_METRES:
+            raise bad_row(
+                self.listing.places[0],
+                "every position is too small to be in millimetres. They look like metres: give "
+                f"{self.asked.asking({'length': 'm'})}.",
+            )
+        if turns.shape[1] == 3:
+            sizes = _lengths(turns) if kind == "rotvec" else np.abs(turns).max(axis=1)
+            in_degrees = self.asked.asking({"angle": "deg"})
+            _forbid(
+                self.listing,
+                sizes * RADIANS[self.convention["angle"]] > MAX_RADIANS,
+                f"this rotation is too large to be in radians. It looks like degrees: give "
+                f"{in_degrees}."
+                if self.convention["angle"] == "rad"
+                else "this rotation is over a whole turn. Correct it, or remove the row.",
+            )
+        elif turns.shape[1] == 4:
+            message = "this quaternion's length is not 1. Check the row, and the columns' order."
+            _forbid(self.listing, np.abs(_lengths(turns) - 1) > ROUNDING, message)
+        else:
+            matrices = np.clip(turns, -9, 9).reshape(-1, 3, 3)
+            skewed = np.abs(matrices @ matrices.mT - np.eye(3)).max(axis=(1, 2)) > ROUNDING
+            _forbid(self.listing, skewed, "this matrix holds no rotation. Correct or remove it.")
+            message = "this matrix is a mirror image. Give poses in right-handed frames."
+            _forbid(self.listing, np.linalg.det(matrices) < 0, message)
+
+
+def _lengths(vectors: Array) -> Array:
+    return np.asarray(np.linalg.norm(np.clip(vectors, -1e9, 1e9), axis=1))
+
+
+def _forbid(listing: Listing, wrong: Mask, message: str) -> None:
+    if wrong.any():
+        raise bad_row(listing.places[wrong.argmax()], message)
+
+
+def _joints(listing: Listing) -> Array | None:
+    joints = listing.joints() if listing.joints else None
+    if joints is not None:
+        _forbid(
+            listing,
+            _lengths(joints) > 4 * MAX_RADIANS,
+            "these joint angles are too large to be in radians. They look like degrees: name "
+            "their columns `q1 [deg]` and so on.",
+        )
+    return joints
+
+
+def _settle(source: str, listing: Listing, asked: Format) -> tuple[Array, Convention]:
+    """The user's words outrank the file's. What neither says is asked for, and never guessed."""
+    convention = listing.stated | conventions.parse(asked.words)
+    numbers = np.asarray(listing.numbers)
+    if convention.get("layout") == "stamped" and not listing.stated:
+        numbers = numbers[:, 1:]
+    if numbers.shape[1] in (12, 16):
+        numbers = _from_matrices(listing, numbers, convention, asked)
+        convention = {"rotation": "matrix"} | convention
+    width, kind = numbers.shape[1], convention.get("rotation")
+    needed = {"length", "rotation", *(["angle"] if width == 6 else [])}
+    fits = kind is not None and width == 3 + ROTATIONS[kind][0]
+    if fits and needed <= convention.keys():
+        if convention.get("repair", "").startswith("negated-") and width != 6:
+            raise BadInput("bad-format", f"{source} has no angles to negate. Give `negated`.")
+        return numbers, convention
+    if fits:
+        choices = ("rad", "deg") if "length" in convention else ("m", "mm")
+        options = " or ".join(asked.asking(conventions.parse(word)) for word in choices)
+        raise BadInput("format-needed", f"{source} does not name its unit. Give {options}.")
+    presets = [
+        f"{name} ({words})"
+        for name, words in PRESETS.items()
+        if width == 3 + ROTATIONS[conventions.parse(words)["rotation"]][0] + ("stamped" in words)
+    ]
+    found = f"{source} has {width} numbers for each pose"
+    raise BadInput(
+        "format-needed" if kind is None else "bad-format",
+        (f"{found}, and no header that names them" if kind is None else f"{found}, so no {kind}")
+        + f". Give {asked.option} with "
+        + (
+            f"one of {', '.join(presets)}, or other such words"
+            if presets
+            else "`stamped`, if the first is a time or an index"
+        )
+        + ". Or put a header such as x,y,z,rx,ry,rz above the numbers.",
+    )
+
+
+def _from_matrices(listing: Listing, rows: Array, convention: Convention, asked: Format) -> Array:
+    by_columns = convention.get("layout") == "column-major"
+    matrices = rows.reshape(len(rows), 4, -1).mT if by_columns else rows.reshape(len(rows), -1, 4)
+    if matrices.shape[1] == 4:
+        _forbid(
+            listing,
+            np.abs(matrices[:, 3] - [0, 0, 0, 1]).max(axis=1) > 1e-6,
+            "this matrix's last row is not 0 0 0 1. Correct it or, if it is written column by "
+            f"column, give {asked.asking({'layout': 'column-major'})}.",
+        )
+    return np.hstack([matrices[:, :3, 3], matrices[:, :3, :3].reshape(-1, 9)])
+
+
+def plain_text(poses: Array, **columns: list[str]) -> str:
+    """The plain pose file, with any more columns."""
+    rows = zip(*g.to_vector(poses).T.tolist(), *columns.values(), strict=True)
+    return "".join(
+        ",".join(map(str, row)) + "\n" for row in [(*POSITION, *ROTATION, *columns), *rows]
+    )

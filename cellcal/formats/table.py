@@ -2,9 +2,8 @@
 
 import csv
 import io
-import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -14,10 +13,21 @@ import numpy as np
 from cellcal.arrays import Array
 from cellcal.errors import BadInput
 from cellcal.formats.files import read_text
+from cellcal.formats.listing import bad_row, number, require_few
 
-MAX_ROWS = 50_000
+MAX_LINES, MAX_LINE_LENGTH, MAX_CELLS = 300_000, 100_000, 1_500_000
 SEPARATORS = ",;\t| "
 HEADER_WITHIN = 30  # rows that are not empty
+UNITS = {
+    **dict.fromkeys(("m", "metre", "metres", "meter", "meters"), "m"),
+    **dict.fromkeys(("mm", "millimetre", "millimetres", "millimeter", "millimeters"), "mm"),
+    **dict.fromkeys(("in", "inch", "inches"), "in"),
+    **dict.fromkeys(("deg", "degree", "degrees", "°", "º"), "deg"),
+    **dict.fromkeys(("rad", "radian", "radians"), "rad"),
+    "cm": "cm",
+}
+_GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}([., '\u00a0\u202f])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")
+_MAYBE_GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 @dataclass(frozen=True)
@@ -27,8 +37,11 @@ class Table:
     lines: list[int]  # each row's line in the file
     rows: list[list[str]]
 
+    def place(self, row: int) -> str:
+        return f"{self.path}, line {self.lines[row]}"
+
     def fault(self, row: int, message: str) -> BadInput:
-        return BadInput("bad-row", f"{self.path}, line {self.lines[row]}: {message}")
+        return bad_row(self.place(row), message)
 
     def text(self, name: str) -> list[str]:
         if self.header.count(name) != 1:
@@ -41,51 +54,104 @@ class Table:
         return [row[column] for row in self.rows]
 
     def numbers(self, names: Sequence[str]) -> Array:
-        columns = [
-            [self._number(row, name, cell) for row, cell in enumerate(self.text(name))]
-            for name in names
-        ]
-        return np.array(columns).T
+        rows = list(zip(*map(self.text, names), strict=True))
+        places = [self.place(row) for row in range(len(rows))]
+        return np.array(spreadsheet_numbers(rows, places, names))
 
-    def _number(self, row: int, name: str, cell: str) -> float:
-        try:
-            # Metres and radians never reach the thousands, so a comma can only be a decimal one.
-            value = float(cell.replace(",", ".").replace("−", "-"))
-        except ValueError:
-            value = math.nan
-        if not math.isfinite(value):
-            raise self.fault(
-                row, f"{name} is {cell[:40]!r}. Write a number there, or remove the row."
+
+def spreadsheet_numbers(
+    rows: Sequence[Sequence[str]], places: Sequence[str], names: Sequence[str] = ()
+) -> list[list[float]]:
+    """Either mark can be the decimal one. Among decimal points, 1,234 could also be thousands."""
+    every = "".join(map("".join, rows))
+    rarer = min(",.", key=every.count)
+
+    def read(cell: str, place: str, column: int) -> float:
+        name = names[column] if names else f"value {column + 1}"
+        if rarer in cell and _MAYBE_GROUPED.fullmatch(cell):
+            raise bad_row(
+                place,
+                f"{name} is {cell!r}, where {rarer!r} could mark thousands or decimals. Save the "
+                "file without thousands separators, and with one decimal mark.",
             )
-        return value
+        grouped = _GROUPED.fullmatch(cell)
+        plain = cell.replace(grouped[1], "") if grouped else cell
+        return number(plain.replace(",", "."), place, name, cell)
+
+    return [
+        [read(cell, place, column) for column, cell in enumerate(row)]
+        for row, place in zip(rows, places, strict=True)
+    ]
 
 
 def read_table(path: Path, required: Sequence[str]) -> Table:
     """The rows below the header that names the `required` columns, whatever the separator."""
     text = read_text(path)
-    for separator in SEPARATORS:
-        rows = _rows(path, text, separator)
-        for _, cells in islice(rows, HEADER_WITHIN):
-            header = [cell.lower().lstrip("# ") for cell in cells]
-            if set(required) <= set(header):
-                return _collect(path, header, rows)
+    if table := find_table(path, text, lambda header: set(required) <= set(header)):
+        return table
     raise BadInput(
         "bad-header",
         f"{path} has no header that names the columns {','.join(required)}. "
-        f"Its first line is {text.strip().partition(chr(10))[0][:80]!r}. Put that header above "
-        "the numbers.",
+        f"Its first line is {first_line(text)}. Put that header above the numbers.",
     )
+
+
+def first_line(text: str) -> str:
+    return repr(text.strip().partition("\n")[0][:80])
+
+
+def require_modest(path: Path, text: str) -> None:
+    if text.count("\n") > MAX_LINES or max(map(len, text.split("\n"))) > MAX_LINE_LENGTH:
+        raise BadInput(
+            "too-large",
+            f"{path} has over {MAX_LINES} lines, or a line of over {MAX_LINE_LENGTH} characters. "
+            "Check that it is the right file, and keep fewer rows.",
+        )
+
+
+def require_few_cells(path: Path, cells: int) -> None:
+    if cells > MAX_CELLS:
+        raise BadInput("too-large", f"{path} has over {MAX_CELLS} cells. Keep fewer of them.")
+
+
+def is_comment(cell: str) -> bool:
+    # A spreadsheet's #VALUE! or ##### is a broken row.
+    return cell.startswith("#") and not re.match(r"#(N/A|[A-Z/0]+[!?])|#{3,}[,;\t]", cell)
+
+
+def find_table(path: Path, text: str, is_header: Callable[[list[str]], bool]) -> Table | None:
+    require_modest(path, text)
+    for separator in SEPARATORS:
+        rows = _rows(path, text, separator)
+        for _, cells in islice(rows, HEADER_WITHIN):
+            header = [cell.lower().lstrip("#% ") for cell in cells]
+            if is_header(header):
+                return _collect(path, _with_units(header), rows)
+    return None
+
+
+def _with_units(header: list[str]) -> list[str]:
+    """Spaces as separators part `x [mm]` in two."""
+    joined: list[str] = []
+    for name in header:
+        if joined and name[:1] in "[(" and name.strip("[]()") in UNITS:
+            joined[-1] += f" {name}"
+        else:
+            joined.append(name)
+    return joined
 
 
 def _rows(path: Path, text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    count = 0
     try:
         for cells in reader:
+            require_few_cells(path, count := count + len(cells))
             if "".join(cells).strip():
                 yield reader.line_num, [cell.strip() for cell in cells]
     except csv.Error as error:
-        raise BadInput(
-            "bad-row", f"{path}, line {reader.line_num}: {error}. Save the file again as CSV."
+        raise bad_row(
+            f"{path}, line {reader.line_num}", f"{error}. Save the file again as CSV."
         ) from None
 
 
@@ -94,13 +160,16 @@ def _collect(path: Path, header: list[str], rows: Iterator[tuple[int, list[str]]
         header.pop()
     table = Table(path, header, [], [])
     for line, cells in rows:
-        # A spreadsheet's #VALUE! is a broken row, not a comment.
-        if cells[0].startswith("#") and not re.fullmatch(r"#[A-Z/0]+[!?]?", cells[0]):
+        hidden = re.fullmatch("#{3,}", cells[0]) and any(cells[1:]) and len(cells) == len(header)
+        if is_comment(cells[0]) and not hidden:
             continue
-        if len(table.rows) == MAX_ROWS:
-            raise BadInput("too-large", f"{path} has over {MAX_ROWS} rows. Keep fewer of them.")
+        if not table.rows and sum(cell.lower().strip("[]()") in UNITS for cell in cells) >= 3:
+            for column, unit in enumerate(cells[: len(header)]):
+                header[column] = f"{header[column]} {unit.lower()}".strip()
+            continue
         table.lines.append(line)
         table.rows.append(cells)
+        require_few(len(table.rows), path)
         if len(cells) < len(header) or any(cells[len(header) :]):
             raise table.fault(
                 -1,

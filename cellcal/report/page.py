@@ -1,53 +1,123 @@
 """report.html: one page that needs no other file."""
 
 import base64
-import io
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib.figure import Figure
 
 from cellcal.config.settings import Config
-from cellcal.report.wording import headline, tables
-from cellcal.result import Result, TouchTest
+from cellcal.errors import BadInput
+from cellcal.formats.images import detect_in_files
+from cellcal.report import wording
+from cellcal.report.equipment import equipment
+from cellcal.report.evidence import Evidence, Picture
+from cellcal.report.sections import arm, drift, proof
+from cellcal.report.table import Table
+from cellcal.report.worst_images import worst_images
+from cellcal.result import Result
 
-_COLOURS = {"pass": "#1a7f45", "fail": "#c22f2f", "unproven": "#b07500"}
+NOT_PROVED = Table(
+    "What was and was not proved",
+    [],
+    [
+        [
+            "Shown",
+            "How well the samples agree with each other, and how firmly they fix the answer.",
+        ],
+        [
+            "Not proved",
+            "That the arm reaches what the camera sees, or that the tip is where it is stated. No "
+            "touch test was made, and an error that all the samples share leaves no residual.",
+        ],
+    ],
+)
 
 
-def render_report(result: Result, config: Config, facts: dict[str, str]) -> str:
-    """`facts` describe the run: when it was made, and on which arm."""
+@dataclass(frozen=True)
+class Section:
+    table: Table
+    pictures: list[Picture] = field(default_factory=list)
+
+
+def render_report(
+    result: Result,
+    config: Config | None,
+    facts: dict[str, str],
+    evidence: Evidence | None = None,
+    notes: Sequence[str] = (),
+) -> str:
+    """`facts` describe the run: when it was made, and on which arm. `notes` are the user's."""
     pages = Environment(
-        loader=PackageLoader("cellcal.report", ""), autoescape=True, undefined=StrictUndefined
+        loader=PackageLoader("cellcal.report", ""),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
+    pages.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    first, *of_proof = proof.tables(result)
+    if result.per_sample and not result.touch_test:
+        of_proof.append(NOT_PROVED)
+    described = facts | (equipment(config) if config else {})
+    used = Table("Equipment and run" if config else "Input", [], [*map(list, described.items())])
+    top = [Section(first, _misses(result)), *map(Section, drift.tables(result))]
+    rest = [
+        *map(Section, (wording.frames(result), used, *of_proof)),
+        *_of_fit(result, evidence or Evidence()),
+    ]
     return pages.get_template("report.html").render(
         result=result,
-        config=config,
-        facts=facts,
-        headline=headline(result),
-        tables=tables(result),
-        chart=_miss_chart(result.touch_test) if result.touch_test else None,
+        headline=wording.headline(result),
+        subtitle=list(facts.values())[:2],
+        notes=notes,
+        top=[each for each in top if each.table.rows],
+        rest=[each for each in rest if each.table.rows or each.pictures],
     )
 
 
-def _miss_chart(test: TouchTest) -> str:
-    figure = Figure(figsize=(7.5, 2.5), layout="constrained")
-    axes = figure.subplots()
-    for row, point in enumerate(test.points):
-        colour = _COLOURS[point.verdict]
-        if point.distance_mm is None:
-            axes.annotate(" not measured", (0, row), va="center", color=colour)
-        else:
-            axes.errorbar(
-                point.distance_mm, row, xerr=point.uncertainty_mm, fmt="o", capsize=4, color=colour
-            )
-    axes.axvline(test.tolerance_mm, color="#222", linestyle="--", linewidth=1)
-    axes.annotate(" tolerance", (test.tolerance_mm, -0.2), va="center")
-    axes.set_xlim(0, max(axes.get_xlim()[1], 1.2 * test.tolerance_mm))
-    axes.set_ylim(len(test.points) - 0.5, -0.5)
-    axes.set_yticks(range(len(test.points)), [point.name for point in test.points])
-    axes.set_xlabel("Miss ± U, mm")
-    axes.spines[["top", "right"]].set_visible(False)
-    picture = io.BytesIO()
-    figure.savefig(
-        picture, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
-    )
-    return base64.b64encode(picture.getvalue()).decode()
+def _misses(result: Result) -> list[Picture]:
+    if not result.touch_test:
+        return []
+    # Only here and for a fit, so that a nightly check does not load matplotlib.
+    from cellcal.report import charts
+
+    return [charts.misses(result.touch_test)]
+
+
+def _pictured(title: str, *pictures: Picture, note: str = "") -> Section:
+    return Section(Table(title, [], [], note), list(pictures))
+
+
+def _of_fit(result: Result, evidence: Evidence) -> Iterator[Section]:
+    yield Section(wording.quality(result))
+    of_images: list[Section] = []
+    if samples := result.per_sample:
+        from cellcal.report import charts
+
+        if evidence.plan_picture:
+            caption = "The planned path, with a dot at each pose."
+            cell = Picture(caption, "image/png", evidence.plan_picture.read_bytes())
+            yield _pictured("The cell and its poses", cell)
+        elif evidence.base_T_flange:
+            yield _pictured("The cell and its poses", charts.poses(result, evidence))
+        if evidence.images and evidence.board:
+            try:
+                size, pixels = detect_in_files(list(evidence.images.values()), evidence.board)
+                worst = list(worst_images(result, evidence))
+            except BadInput:
+                yield Section(Table("Images", [], [["Not shown", "Some are missing or damaged."]]))
+            else:
+                yield _pictured("Image coverage", charts.coverage(pixels, size))
+                note = (
+                    "Green rings were detected. Magenta dots are where the calibration puts them."
+                )
+                of_images.append(_pictured("The images that fit worst", *worst, note=note))
+        yield _pictured("Residuals", charts.residuals(samples, evidence))
+        yield _pictured("Leaving one out", charts.leave_one_out(samples, evidence))
+        if result.opencv:
+            table = replace(wording.opencv(result), title="Comparison of solvers, mm")
+            yield Section(table, [charts.solvers(result)])
+    yield from map(Section, (wording.parameters(result), wording.assumptions(result)))
+    yield from map(Section, (wording.checks(result), *arm.tables(result)))
+    yield from of_images

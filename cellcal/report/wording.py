@@ -31,12 +31,12 @@ def headline(result: Result) -> tuple[str, str]:
 
 def tables(result: Result) -> list[Table]:
     written = Table("Written", [], [[path] for path in result.files or []])
-    of_fit = [section(result) for section in (_frames, _quality, _parameters, _checks, _opencv)]
+    of_fit = [section(result) for section in (frames, quality, parameters, checks, opencv)]
     every = [written, *proof.tables(result), *drift.tables(result), *of_fit, *arm.tables(result)]
     return [table for table in every if table.rows]
 
 
-def _frames(result: Result) -> Table:
+def frames(result: Result) -> Table:
     def row(name: str, values: Array, sigmas: Array, digits: int) -> list[str]:
         pairs = zip(numbers(values, digits), numbers(sigmas, digits), strict=True)
         return [name, *(f"{value} ± {sigma}" for value, sigma in pairs)]
@@ -51,7 +51,7 @@ def _frames(result: Result) -> Table:
     return Table("Calibration", ["", "X", "Y", "Z"], rows, f"± is one sigma.{turns}")
 
 
-def _quality(result: Result) -> Table:
+def quality(result: Result) -> Table:
     rows = []
     if lens := result.intrinsics:
         pinhole = numbers(lens.matrix[[0, 1, 0, 1], [0, 1, 2, 2]], 2)
@@ -109,7 +109,7 @@ def _parameter(parameter: Parameter) -> list[str]:
     return [parameter.name, "free, weak" if parameter.weak else parameter.status, " ".join(said)]
 
 
-def _parameters(result: Result) -> Table:
+def parameters(result: Result) -> Table:
     listed = result.parameters or []
     plain = [
         parameter.name for parameter in listed if parameter.status == "free" and not parameter.weak
@@ -123,7 +123,7 @@ def _parameters(result: Result) -> Table:
     )
 
 
-def _checks(result: Result) -> Table:
+def checks(result: Result) -> Table:
     rows = [
         [
             check.name,
@@ -136,7 +136,7 @@ def _checks(result: Result) -> Table:
     return Table("Checks", ["", "Found", "Limit", ""], rows, is_detail=True)
 
 
-def _opencv(result: Result) -> Table:
+def opencv(result: Result) -> Table:
     rows = [
         [answer.method.title(), "no answer", "", "", "", ""]
         if answer.matrix_m is None
@@ -155,3 +155,8 @@ def _opencv(result: Result) -> Table:
         "From the same samples and lens. Tsai, Andreff and Li can stray on good data.",
         is_detail=True,
     )
+
+
+def assumptions(result: Result) -> Table:
+    rows = [[str(n), text] for n, text in enumerate(result.assumptions or [], start=1)]
+    return Table("What the fit assumes", [], rows, is_detail=True)

@@ -1,0 +1,125 @@
+"""Numbers with no names: rows of text, and NumPy's files."""
+
+import re
+import zipfile
+import zlib
+from pathlib import Path
+from tokenize import TokenError
+
+import numpy as np
+
+from cellcal.arrays import Array
+from cellcal.errors import BadInput
+from cellcal.formats.files import MAX_TEXT_BYTES, require_small
+from cellcal.formats.listing import Listing, bad_row, is_number, require_few, stacked
+from cellcal.formats.table import (
+    HEADER_WITHIN,
+    first_line,
+    is_comment,
+    require_few_cells,
+    spreadsheet_numbers,
+)
+
+_IMAGE = re.compile(r".*\.(png|jpe?g|bmp|tiff?|p[gp]m|webp)", re.IGNORECASE)
+_NOT_NUMBERS = (OSError, ValueError, EOFError, MemoryError, OverflowError, TypeError, SyntaxError)
+_BAD_ARCHIVE = (zipfile.BadZipFile, zlib.error, NotImplementedError, RuntimeError, TokenError)
+
+
+def _cells(line: str) -> list[str]:
+    line = re.sub(r"""[][()"']""", " ", line).strip(" ,;\t|")
+    # A comma is a decimal one where something else parts the numbers.
+    others = re.search(r"[;|]|\d\s+[-+−\d.]", line) and not re.search(r",\s", line)
+    parts = re.split(r"\s*[;|]\s*|\s+" if others else r"\s*,\s*|\s+", line)
+    return parts if line else []
+
+
+def read_rows(path: Path, text: str) -> Listing:
+    rows: list[list[str]] = []
+    places, count, titles = [], 0, 0
+    for line, content in enumerate(text.split("\n"), start=1):
+        if is_comment(content.strip()) or not (cells := _cells(content)):
+            continue
+        require_few_cells(path, count := count + len(cells))
+        # A title may hold a date, but a row with one broken cell is no title.
+        if not rows and sum(is_number(cell.replace(",", ".")) for cell in cells) < max(
+            3, len(cells) / 2
+        ):
+            if (titles := titles + 1) > HEADER_WITHIN:
+                break
+            continue
+        rows.append(cells)
+        places.append(f"{path}, line {line}")
+    if not rows:
+        raise BadInput(
+            "bad-header",
+            f"{path} holds no poses in any form that cellcal reads. Its first line is "
+            f"{first_line(text)}. Give a table with the header x,y,z,rx,ry,rz.",
+        )
+    require_few(len(rows) // (4 if len(rows[0]) == 4 else 1), path)
+    images = [row.pop(0) for row in rows] if _IMAGE.fullmatch(rows[0][0]) else None
+    numbers = stacked(spreadsheet_numbers(rows, places), places)
+    if numbers.shape[1] == 4 and not images:
+        height = 3 if len(rows) == 3 else 4
+        if len(rows) % height:
+            # The first block that does not end as a pose does is the one that lost a line.
+            ends = np.append((numbers[3::4] == [0, 0, 0, 1]).all(axis=1), False)
+            raise bad_row(places[4 * ends.argmin()], "this matrix lacks a row. Give it four.")
+        numbers, places = numbers.reshape(-1, 4 * height), places[::height]
+    return Listing(places, numbers, {}, images=images)
+
+
+def read_numpy(path: Path) -> Listing:
+    """One array of poses, or an archive of one, or of a rotation and a translation as OpenCV's."""
+    require_small(path)
+    try:
+        arrays = _load(path)
+    except (*_NOT_NUMBERS, *_BAD_ARCHIVE):
+        raise BadInput(
+            "bad-syntax", f"{path} is no NumPy file of plain numbers. Save it again from floats."
+        ) from None
+    turn = next((arrays[name] for name in ("rvec", "rvecs", "r") if name in arrays), None)
+    shift = next((arrays[name] for name in ("tvec", "tvecs", "t") if name in arrays), None)
+    if turn is not None and shift is not None and shift.size and shift.size % 3 == 0:
+        shift = shift.reshape(-1, 3)
+        if turn.size == shift.size:
+            numbers = np.hstack([shift, turn.reshape(-1, 3)])
+            return from_array(numbers, str(path), {"rotation": "rotvec", "angle": "rad"})
+        if turn.size == 3 * shift.size:
+            return from_array(np.dstack([turn.reshape(-1, 3, 3), shift]), str(path), {})
+    poses = [array for array in arrays.values() if len(arrays) == 1 or array.shape[-2:] == (4, 4)]
+    if len(poses) != 1:
+        raise BadInput(
+            "bad-syntax", f"{path} should hold one array of poses, or rvec and tvec. Save it so."
+        )
+    return from_array(poses[0], str(path), {})
+
+
+def _load(path: Path) -> dict[str, Array]:
+    with path.open("rb") as file:
+        loaded = np.load(file, allow_pickle=False)
+        if isinstance(loaded, np.ndarray):
+            loaded = {"": loaded}
+        elif sum(member.file_size for member in loaded.zip.infolist()) > MAX_TEXT_BYTES:
+            raise BadInput(
+                "too-large",
+                f"{path} unpacks to over {MAX_TEXT_BYTES / 1e6:g} MB. Keep fewer poses.",
+            )
+        arrays = {name.lower(): np.asarray(loaded[name]) for name in loaded}
+    return {
+        name: array.astype(float) for name, array in arrays.items() if array.dtype.kind in "fiu"
+    }
+
+
+def from_array(array: Array, source: str, stated: dict[str, str]) -> Listing:
+    """One pose or many, each a matrix or a row."""
+    is_matrix = array.shape[-2:] in ((4, 4), (3, 4))
+    if not array.size or array.ndim - is_matrix not in (1, 2):
+        raise BadInput(
+            "bad-shape", f"{source} has the shape {array.shape}. Give poses as (N, 4, 4) or rows."
+        )
+    numbers = array.reshape(-1, array.shape[-1] * (array.shape[-2] if is_matrix else 1))
+    require_few(len(numbers), source)
+    places = [f"{source}, row {row}" for row in range(len(numbers))]
+    if not (finite := np.isfinite(numbers).all(axis=1)).all():
+        raise bad_row(places[finite.argmin()], "it is not all numbers. Correct or remove it.")
+    return Listing(places, numbers, stated)

@@ -1,0 +1,262 @@
+"""A calibration in the forms that other tools read. `FORMATS` lists them."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
+
+from cellcal import geometry as g
+from cellcal.arrays import Array
+from cellcal.formats.ros_frames import Joint, RosFrames
+from cellcal.result import Result
+
+XACRO = 'xmlns:xacro="http://www.ros.org/wiki/xacro"'
+
+
+@dataclass(frozen=True)
+class Export:
+    result: Result
+    run: str
+    date: str
+    frames: RosFrames
+    tcp_rotation: Array  # a point has no orientation, so the user's is kept
+
+    @property
+    def verdict(self) -> str:
+        return self.result.verdict + (" (SIMULATED)" if self.result.simulated else "")
+
+    @property
+    def flange_T_tcp(self) -> Array | None:
+        tcp = self.result.tcp
+        return g.pose(g.turn(self.tcp_rotation), tcp.xyz_mm * g.MM) if tcp else None
+
+    @property
+    def joints(self) -> list[Joint]:
+        """The camera's, then the TCP's."""
+        camera, tcp = self.frames.camera(self.result), self.frames.tcp(self.flange_T_tcp)
+        return [joint for joint in (camera, tcp) if joint]
+
+    def heading(self, form: str, *more: str) -> str:
+        """Comment lines, each put into `form`."""
+        doubts = {found.code: None for found in self.result.findings if found.severity != "info"}
+        lines = [
+            f"cellcal export, format 1. Verdict: {self.verdict}",
+            f"Run: {self.run}",
+            f"Date: {self.date}",
+            *([f"Findings: {', '.join(doubts)}"] if doubts else []),
+            *more,
+        ]
+        return "".join(form.format(_inert(line)) + "\n" for line in lines)
+
+
+def _inert(text: str) -> str:
+    """What ends no comment or string, and starts no substitution, in any of these languages."""
+    return re.sub(r"[^\w .,:()/-]|(?<=-)-", "_", text[:200], flags=re.ASCII)
+
+
+def _listed(values: ArrayLike, between: str = ", ") -> str:
+    # Never with an exponent, which PyYAML would read as text.
+    return between.join(f"{value:z.10f}" for value in np.ravel(values))
+
+
+def _said(joints: Sequence[Joint]) -> list[str]:
+    return [f"The pose of {joint.child} in {joint.parent}, in metres" for joint in joints]
+
+
+def _xyzw(joint: Joint) -> Array:
+    return np.asarray(Rotation.from_matrix(joint.pose[:3, :3]).as_quat(canonical=True))
+
+
+def _xml(export: Export, joints: Sequence[Joint], body: str) -> str:
+    return '<?xml version="1.0"?>\n' + export.heading("<!-- {} -->", *_said(joints)) + body
+
+
+def _launch(export: Export) -> str:
+    nodes = ""
+    for joint in export.joints:
+        values = zip(
+            ("x", "y", "z", "qx", "qy", "qz", "qw"),
+            [*joint.pose[:3, 3], *_xyzw(joint)],
+            strict=True,
+        )
+        flags = " ".join(f"--{name} {_listed(value)}" for name, value in values)
+        name = re.sub(r"\W+", "_", f"cellcal_{joint.child}")
+        nodes += (
+            f'  <node pkg="tf2_ros" exec="static_transform_publisher" name="{name}"\n'
+            f'        args="{flags} --frame-id {joint.parent} --child-frame-id {joint.child}"/>\n'
+        )
+    return _xml(export, export.joints, f"<launch>\n{nodes}</launch>\n")
+
+
+def _link_and_joint(joint: Joint) -> str:
+    rotation = joint.pose[:3, :3]
+    # Yaw first, and the rest from what it leaves: exact also for a camera at 90° of pitch.
+    yaw = np.arctan2(rotation[1, 0], rotation[0, 0])
+    rest = g.turn(-yaw * g.UP) @ rotation
+    rpy = np.arctan2(-rest[1, 2], rest[1, 1]), np.arctan2(-rest[2, 0], rest[0, 0]), yaw
+    return (
+        f'  <link name="{joint.child}"/>\n'
+        f'  <joint name="{joint.child}_joint" type="fixed">\n'
+        f'    <parent link="{joint.parent}"/>\n'
+        f'    <child link="{joint.child}"/>\n'
+        f'    <origin xyz="{_listed(joint.pose[:3, 3], " ")}" rpy="{_listed(rpy, " ")}"/>\n'
+        "  </joint>\n"
+    )
+
+
+def _urdf(export: Export) -> str:
+    """A whole robot has one root, so a fixed camera's file leaves the TCP to the xacro."""
+    root = export.joints[0].parent
+    joints = [joint for joint in export.joints if joint.parent == root]
+    body = f'  <link name="{root}"/>\n' + "".join(map(_link_and_joint, joints))
+    return _xml(export, joints, f'<robot name="cellcal">\n{body}</robot>\n')
+
+
+def _xacro(export: Export) -> str:
+    body = "".join(map(_link_and_joint, export.joints))
+    return _xml(export, export.joints, f"<robot {XACRO}>\n{body}</robot>\n")
+
+
+def _easy_handeye2(export: Export) -> str:
+    camera, name, on_wrist = export.joints[0], export.frames.name, export.result.flange_T_camera
+    parameters = {
+        "name": "cellcal",
+        "calibration_type": "eye_in_hand" if on_wrist else "eye_on_base",
+        "robot_base_frame": name(export.frames.base),
+        "robot_effector_frame": name(export.frames.flange),
+        "tracking_base_frame": camera.child,
+        "tracking_marker_frame": name("board"),
+    }
+
+    def mapping(values: Array) -> str:
+        return ", ".join(f"{key}: {_listed(v)}" for key, v in zip("xyzw", values, strict=False))
+
+    return (
+        export.heading("# {}", *_said([camera]))
+        + "parameters:\n"
+        + "".join(f'  {key}: "{value}"\n' for key, value in parameters.items())
+        + f"transform:\n  translation: {{{mapping(camera.pose[:3, 3])}}}\n"
+        + f"  rotation: {{{mapping(_xyzw(camera))}}}\n"
+    )
+
+
+def _matrices(matrices: dict[str, Array], *, for_opencv: bool) -> str:
+    tag, kind = (" !!opencv-matrix", "  dt: d\n") if for_opencv else ("", "")
+    return "".join(
+        f"{name}:{tag}\n  rows: {len(matrix)}\n  cols: {matrix.shape[1]}\n{kind}"
+        f"  data: [{_listed(matrix)}]\n"
+        for name, matrix in matrices.items()
+    )
+
+
+def _lens(result: Result) -> tuple[str, dict[str, Array]]:
+    if not (lens := result.intrinsics):
+        return "", {}
+    matrices = {"camera_matrix": lens.matrix, "distortion_coefficients": lens.distortion[None]}
+    return f"image_width: {lens.size[0]}\nimage_height: {lens.size[1]}\n", matrices
+
+
+def _camera_info(export: Export) -> str:
+    size, matrices = _lens(export.result)
+    matrices["rectification_matrix"] = np.eye(3)
+    matrices["projection_matrix"] = matrices["camera_matrix"] @ np.eye(3, 4)
+    name = export.frames.name
+    frames = f"From {name('camera_optical_frame')} to the pixels of its raw image"
+    return (
+        export.heading("# {}", frames)
+        + f'{size}camera_name: "{name("camera")}"\ndistortion_model: plumb_bob\n'
+        + _matrices(matrices, for_opencv=False)
+    )
+
+
+def _poses(export: Export) -> dict[str, Array]:
+    poses = {key: each.matrix_m for key, each in export.result.transforms().items()}
+    return poses if (tcp := export.flange_T_tcp) is None else poses | {"flange_T_tcp": tcp}
+
+
+_OWN_FRAMES = (
+    "a_T_b is the pose of b in a, in metres. The base is that of the controller (ROS base),",
+    "the flange has Z outwards (ROS tool0), and the camera is its optical frame.",
+)
+
+
+def _opencv(export: Export) -> str:
+    size, matrices = _lens(export.result)
+    facts = {"verdict": export.verdict, "run": export.run, "date": export.date}
+    # The older header, which every version of OpenCV reads.
+    return (
+        "%YAML:1.0\n---\n"
+        + export.heading("# {}", *_OWN_FRAMES)
+        + "".join(f'{key}: "{_inert(value)}"\n' for key, value in facts.items())
+        + size
+        + _matrices(matrices | _poses(export), for_opencv=True)
+    )
+
+
+def _urscript(export: Export) -> str:
+    lines = [
+        f"{key} = p[{_listed(g.to_vector(pose))}]"
+        for key, pose in _poses(export).items()
+        if key != "flange_T_tcp"
+    ]
+    notes = []
+    if tcp := export.result.tcp:
+        lines.append(f"set_tcp(p[{_listed([*tcp.xyz_mm * g.MM, *export.tcp_rotation])}])")
+        notes = ["set_tcp gives the TCP in the flange. It is not saved to the installation."]
+    return export.heading("# {}", *_OWN_FRAMES, *notes) + "\n".join(lines) + "\n"
+
+
+def _pendant(export: Export) -> str:
+    position = export.result.tcp.xyz_mm if export.result.tcp else ()
+    rows = [f"{axis:<3}{value:z10.2f} mm" for axis, value in zip("XYZ", position, strict=True)]
+    rows += [f"R{axis} {v:z10.4f} rad" for axis, v in zip("XYZ", export.tcp_rotation, strict=True)]
+    notes = (
+        "The TCP in the tool flange, to type in under Installation, TCP.",
+        "The calibration gives only X, Y and Z. Keep your own orientation.",
+    )
+    return export.heading("# {}", *notes) + "\n".join(rows) + "\n"
+
+
+def _json(export: Export) -> str:
+    whole = json.loads(export.result.to_json())
+    keys = ["format", "verdict", "exit_code", "simulated", "findings", "mount", "tcp", "intrinsics"]
+    keys += ["board_scale", *export.result.transforms(), "touch_test"]
+    document = {key: whole[key] for key in keys if key in whole} | {
+        "run": export.run,
+        "date": export.date,
+        "ros": [
+            {"parent": joint.parent, "child": joint.child, "matrix_m": joint.pose.tolist()}
+            for joint in export.joints
+        ],
+    }
+    return json.dumps(document, indent=2) + "\n"
+
+
+@dataclass(frozen=True)
+class ExportFormat:
+    file: str
+    needs: tuple[str, ...]  # any one of these keys of the result
+    write: Callable[[Export], str]
+
+    def suits(self, result: Result) -> bool:
+        return any(getattr(result, key) for key in self.needs)
+
+
+_CAMERA = ("flange_T_camera", "base_T_camera")
+_EITHER = (*_CAMERA, "tcp")
+
+FORMATS = {
+    "ros2-launch": ExportFormat("cellcal.launch.xml", _EITHER, _launch),
+    "urdf": ExportFormat("cellcal.urdf", _EITHER, _urdf),
+    "xacro": ExportFormat("cellcal.urdf.xacro", _EITHER, _xacro),
+    "easy-handeye2": ExportFormat("cellcal.calib", _CAMERA, _easy_handeye2),
+    "camera-info": ExportFormat("cellcal_camera_info.yaml", ("intrinsics",), _camera_info),
+    "opencv": ExportFormat("cellcal_opencv.yaml", _EITHER, _opencv),
+    "urscript": ExportFormat("cellcal.script", _EITHER, _urscript),
+    "pendant": ExportFormat("cellcal_pendant.txt", ("tcp",), _pendant),
+    "json": ExportFormat("cellcal.json", _EITHER, _json),
+}

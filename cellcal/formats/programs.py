@@ -1,0 +1,186 @@
+"""Poses in robot programs: URScript, KUKA's KRL, FANUC's LS, Yaskawa's JBI and ABB's RAPID."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from cellcal.errors import BadInput
+from cellcal.formats import conventions
+from cellcal.formats.listing import MAX_ROWS, NUMBER, Listing, bad_row, number, require_few
+from cellcal.result import Finding, warning
+
+_FLAGS = re.IGNORECASE | re.MULTILINE
+_VALUE = r"\s{0,99}([^\s,;\[\]{}]{1,60})\s{0,99}"
+
+
+def _listed(count: int) -> str:
+    return ",".join([_VALUE] * count)
+
+
+def _named(letters: str, before: str, after: Callable[[str], str]) -> str:
+    return r",\s{0,99}".join(f"{letter}{before}{_VALUE}{after(letter)}" for letter in letters)
+
+
+@dataclass(frozen=True)
+class Language:
+    """Regular expressions. Wherever `start` matches, `pose` or `joints` must too."""
+
+    words: str
+    example: str
+    sign: str
+    ignored: str
+    start: str
+    pose: str
+    joints: str = "(?!)"
+    tool: str = "(?!)"
+    frame: str = "(?!)"
+
+
+LANGUAGES = (
+    Language(
+        "fanuc",
+        "P[1]{ GP1: UF : 0, UT : 1, X = 1 mm, Y = 2 mm, Z = 3 mm, W = 4 deg, P = 5 deg, R = 6 deg}",
+        sign=r"^/POS\b|GP1 ?:",
+        ignored=r"\A(?s:.*?)^/POS\b",
+        start=r"\bP ?\[[^\]\n]{0,60}\]|\bGP1 ?:",
+        pose=r"(?:P ?\[[^\]\n]{0,60}\]\s{0,99}\{\s{0,99})?GP1 ?:[^{}=]{0,300}?\b"
+        + _named("XYZWPR", " {0,9}=", lambda letter: "mm ?" if letter in "XYZ" else "deg"),
+        joints=r"(?:P ?\[[^\]\n]{0,60}\]\s{0,99}\{\s{0,99})?GP1 ?:[^{}=]{0,300}?\bJ1 {0,9}=",
+        tool=r"\bUT ?: ?[1-9]\d?",
+        frame=r"\bUF ?: ?[1-9]\d?",
+    ),
+    Language(
+        "yaskawa",
+        "C00000=400,-100,300,170,-20,30 under ///RECTAN",
+        sign=r"^///(?:RECTAN|PULSE)|^[CP]\d{3,5}=",
+        ignored=r"^'.*|^//INST(?s:.*)",
+        start=r"^[CP]\d{3,5}\b|^///PULSE|^(?![/BE])(?:[^,\n]{0,99},){5}",
+        pose=rf"[CP]\d{{3,5}}={_listed(6)}(?:,.*)?$",
+        joints=r"///PULSE(?s:.*?)(?=^///RECTAN|\Z)",
+        tool=r"^///TOOL +[1-9]\d?",
+        frame=r"^///(?:USER +\d+|POSTYPE +USER)",
+    ),
+    Language(
+        "kuka",
+        "{X 400, Y -100, Z 300, A 30, B -20, C 170}",
+        sign=r"\bE6(?:POS|AXIS)\b|\{ ?X +[-+.\d]",
+        ignored=r";.*|\b(?:TOOL|BASE)_DATA\b.*|\$(?:TOOL|BASE) ?=.*",
+        start=r"\b(?:E6)?(?:POS|AXIS) +\w{1,40} ?=|\{ ?(?:\w{1,6}: ?)?(?:X|A1) ",
+        pose=r"[^{\n]{0,60}\{ ?(?:\w{1,6}: ?)?" + _named("XYZABC", " ", lambda _: "") + "[,}]",
+        joints=r"[^{\n]{0,60}\{ ?(?:\w{1,6}: ?)?A1 ",
+        tool=r"\bTOOL_NO +[1-9]\d?",
+        frame=r"\bBASE_NO +[1-9]\d?",
+    ),
+    Language(
+        "abb",
+        "[[400,-100,300],[1,0,0,0],[0,0,0,0],[9E9,9E9,9E9,9E9,9E9,9E9]]",
+        sign=rf"\b(?:rob|joint)target\b|\[ ?\[{_listed(3)}\] ?, ?\[{_listed(4)}\]",
+        ignored=r"!.*|\b(?:tool|wobj|load|speed|zone)data\b[^;]{0,2000};",
+        start=r"\b(?:rob|joint)target +\w{1,40} ?:=|\[ ?\[(?! ?\[)",
+        pose=rf"(?:robtarget[^\[;]{{1,99}})?\[ ?\[{_listed(3)}\] ?,\s{{0,99}}\[{_listed(4)}\]",
+        joints=r"jointtarget[^;]{0,2000};|\[ ?\[" + _listed(6) + r"\]",
+        tool=r"\bMove[JL] [^;]{0,999},\s?(?!tool0\b)([a-z]\w*)(?=\s?(?:\\WObj|;))",
+        frame=r"\\WObj ?:= ?(?!wobj0\b)\w+",
+    ),
+    Language(
+        "ur",
+        "p[0.4, -0.1, 0.3, 2.919, 0.734, 0.581]",
+        sign=r"\bp ?\[",
+        # PolyScope also writes its features as poses, the base's as zeros.
+        ignored=r"#.*|\bset_tcp\(.*|\b(?:Plane|Line)_\d{1,9} ?=.*"
+        r"|\bp\[(?: ?0(?:\.0{1,9})?[,\]]){6}",
+        start=r"\bp ?\[",
+        pose=rf"p ?\[{_listed(6)}\]",
+        tool=r"\bset_tcp\( ?p\[(?=[^\]\n]{0,200}[1-9])[^\]\n]{0,200}\]\)",
+        frame=r"\bpose_trans\b",
+    ),
+)
+
+
+def language_of(text: str) -> Language | None:
+    head = text[:1_000_000]
+    return next((each for each in LANGUAGES if re.search(each.sign, head, _FLAGS)), None)
+
+
+def read_program(path: Path, text: str, language: Language) -> Listing:
+    code = re.sub(language.ignored, lambda match: "\n" * match[0].count("\n"), text, flags=_FLAGS)
+    pose, joints = (re.compile(pattern, _FLAGS) for pattern in (language.pose, language.joints))
+    starts = [m.start() for m in islice(re.finditer(language.start, code, _FLAGS), 3 * MAX_ROWS)]
+    found: list[tuple[int, re.Match[str]]] = []
+    skipped, line, counted, done = [], 1, 0, 0
+    for start in starts:
+        if start < done:
+            continue
+        line, counted = line + code.count("\n", counted, start), start
+        if match := pose.match(code, start):
+            found.append((line, match))
+            require_few(len(found), path)
+        elif match := joints.match(code, start):
+            skipped.append(line)
+        else:
+            raise _broken(path, line, language)
+        done = match.end()
+    require_few(len(starts) // 3 + 1, path)
+    if not found:
+        raise BadInput(
+            "no-poses",
+            f"{path} holds no Cartesian poses{', only joint positions' if skipped else ''}. "
+            f"Record them in the form {language.example}.",
+        )
+    lines = [line for line, _ in found]
+    _require_no_stray_row(path, code, {*lines, *skipped}, language)
+    places = [f"{path}, line {line}" for line in lines]
+    numbers = [
+        [number(value, place, "a value") for value in match.groups()]
+        for place, (_, match) in zip(places, found, strict=True)
+    ]
+    notes = tuple(_notes(path, text, language, skipped))
+    return Listing(places, np.array(numbers), conventions.parse(language.words), notes=notes)
+
+
+def _broken(path: Path, line: int, language: Language) -> BadInput:
+    return bad_row(
+        f"{path}, line {line}",
+        f"this pose is broken. Write it as {language.example}, or remove it.",
+    )
+
+
+def _require_no_stray_row(path: Path, code: str, used: set[int], language: Language) -> None:
+    """In a plain list, a line of numbers that is no pose has lost its opening."""
+    lines = [(n, line) for n, line in enumerate(code.split("\n"), start=1) if line.strip()]
+    if len(used) < 0.6 * len(lines):
+        return
+    for place, line in lines:
+        is_other = place in used or re.match(r"/|[BE][CPX]\d", line)  # Yaskawa's other axes
+        if not is_other and len(re.findall(rf"{NUMBER} ?[,\]}}]", line[:999])) >= 5:
+            raise _broken(path, place, language)
+
+
+def _notes(path: Path, text: str, language: Language, skipped: list[int]) -> Iterator[Finding]:
+    def named(pattern: str) -> str:
+        matches = islice(re.finditer(pattern, text, _FLAGS), MAX_ROWS)
+        return ", ".join(sorted({match[match.re.groups][:80] for match in matches})[:5])
+
+    if tools := named(language.tool):
+        yield warning(
+            "active-tool",
+            f"{path} names an active tool ({tools}), so its poses are that tool's and not the "
+            "flange's. Results are relative to it, unless its offset is zero. Record the bare "
+            "flange, and never mix tools.",
+        )
+    if frames := named(language.frame):
+        yield warning(
+            "user-frame",
+            f"{path} names a user frame ({frames}), so its poses may be in that frame and not in "
+            "the base. Results are then in it too. Record in the base frame, and never mix frames.",
+        )
+    if skipped:
+        yield warning(
+            "joint-positions",
+            f"{path} also holds joint positions, first at line {skipped[0]}. They are left out: "
+            "check that nothing pairs with them.",
+        )

@@ -1,0 +1,71 @@
+"""cellcal's frames as ROS names them, and the other frames that a camera can hang on."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cellcal import geometry as g
+from cellcal.arrays import Array
+from cellcal.errors import BadInput
+from cellcal.result import Result
+
+# Each of UR's frames, with the pose in it of the frame that the controller uses.
+UR_FRAMES = {
+    "base": np.eye(4),
+    "base_link": np.diag([-1.0, -1, 1, 1]),
+    "tool0": np.eye(4),
+    "flange": g.pose([[0, 0, 1], [1, 0, 0], [0, 1, 0]]),
+}
+LINK_T_OPTICAL = g.pose([[0, 0, 1], [-1, 0, 0], [0, -1, 0]])
+NAMES = (*UR_FRAMES, "camera_optical_frame", "camera_link", "camera", "tcp", "board")
+
+
+@dataclass(frozen=True)
+class Joint:
+    parent: str
+    child: str
+    pose: Array
+
+
+@dataclass(frozen=True)
+class RosFrames:
+    base: str = "base"
+    flange: str = "tool0"
+    link_T_optical: Array | None = None  # given where a driver publishes the optical frame
+    renamed: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for old, new in self.renamed.items():
+            if old not in NAMES or not re.fullmatch(r"[A-Za-z][\w/]{0,99}", new, re.ASCII):
+                raise BadInput(
+                    "bad-frame",
+                    f"{old[:40]!r} cannot be renamed to {new[:40]!r}. Give --rename OLD=NEW, with "
+                    f"OLD one of {', '.join(NAMES)}, and NEW of letters, digits, _ and /.",
+                )
+        used = self.base, self.flange, self._camera_frame, "tcp"
+        if len({self.name(frame) for frame in used}) < len(used):
+            raise BadInput("bad-frame", "Two frames would share a name. Give each its own.")
+
+    def name(self, frame: str) -> str:
+        return self.renamed.get(frame, frame)
+
+    @property
+    def _camera_frame(self) -> str:
+        return "camera_optical_frame" if self.link_T_optical is None else "camera_link"
+
+    def _joint(self, parent: str, child: str, pose: Array) -> Joint:
+        return Joint(self.name(parent), self.name(child), UR_FRAMES[parent] @ pose)
+
+    def camera(self, result: Result) -> Joint | None:
+        if not (transform := result.flange_T_camera or result.base_T_camera):
+            return None
+        pose = transform.matrix_m
+        if self.link_T_optical is not None:
+            pose = pose @ g.invert(self.link_T_optical)
+        parent = self.flange if result.flange_T_camera else self.base
+        return self._joint(parent, self._camera_frame, pose)
+
+    def tcp(self, flange_T_tcp: Array | None) -> Joint | None:
+        return None if flange_T_tcp is None else self._joint(self.flange, "tcp", flange_T_tcp)

@@ -1,0 +1,1 @@
+"""Solving from files and arrays that were recorded elsewhere, and naming the mistakes in them."""

@@ -1,0 +1,51 @@
+"""A TCP from a user's file or array of poses."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from cellcal.config.choices import NO_CHOICES, Choices
+from cellcal.errors import Refusal
+from cellcal.formats.poses import Format, PoseFile
+from cellcal.offline.inputs import STALE_POSE, Poses, Solved, open_poses, require_motion
+from cellcal.offline.rereading import require_best_pivot_reading
+from cellcal.result import Finding, Result, warning
+from cellcal.solve.checks import NO_BUDGET, Budget
+from cellcal.solve.pivot import solve_pivot
+
+BEYOND_DOUBT_MM = 0.3
+SHORTEST_TOOL_MM, LONGEST_TOOL_MM = 3, 300
+
+
+def solve_tcp(
+    poses: Poses, pose_format: str = "", choices: Choices = NO_CHOICES, budget: Budget = NO_BUDGET
+) -> Solved:
+    file = open_poses(poses, Format(pose_format))
+    try:
+        if not (choices.known or choices.fixed):
+            require_motion(file.poses, "flange's pose", STALE_POSE)
+        result = solve_pivot(file.poses, choices, budget)
+    except Refusal:
+        require_best_pivot_reading(file)
+        raise
+    if result.excluded or (result.residual or {})["tip_mm"] > BEYOND_DOUBT_MM:
+        require_best_pivot_reading(file)
+    return Solved(result.updated(*file.notes, *_implausible(file, result)), file)
+
+
+def _implausible(file: PoseFile, result: Result) -> Iterator[Finding]:
+    """These two mistakes leave no residual."""
+    tip, point = (np.linalg.norm(p.xyz_mm) if p else 0 for p in (result.tcp, result.pivot_point))
+    if tip < SHORTEST_TOOL_MM:
+        yield warning(
+            "active-tool",
+            f"The tip comes out only {tip:.1f} mm from the recorded frame, so the poses are "
+            "probably those of an active TCP. The result is then a correction to it, in its frame.",
+        )
+    elif tip > max(point, LONGEST_TOOL_MM) and "direction" not in file.convention:
+        yield warning(
+            "maybe-inverted",
+            f"The tip comes out {tip:.0f} mm from the flange, and the fixed point only "
+            f"{point:.0f} mm from the base. If the poses are inverted, the base in the flange, the "
+            f"two have changed places: give {file.asked.asking({'direction': 'inverted'})}.",
+        )

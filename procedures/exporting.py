@@ -1,0 +1,66 @@
+"""Write a stored calibration for other tools, if it is fit to be used or was asked for anyway."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from cellcal.arrays import Array
+from cellcal.errors import BadInput
+from cellcal.formats.exports import FORMATS, Export
+from cellcal.formats.ros_frames import RosFrames
+from cellcal.procedures.stored import Stored
+from cellcal.records import storage
+from cellcal.result import Result, warning
+
+
+def export_files(
+    stored: Stored,
+    names: Sequence[str],
+    folder: Path,
+    frames: RosFrames,
+    tcp_rotation: Array | None,
+    *,
+    allow_failed: bool,
+    allow_simulated: bool,
+) -> Result:
+    """With no `names`, every format that the result has numbers for."""
+    result = stored.result
+    names = [name.lower().replace("_", "-") for name in names]
+    names = names or [name for name, each in FORMATS.items() if each.suits(result)] or ["json"]
+    for name in names:
+        if name not in FORMATS:
+            raise BadInput(
+                "usage", f"{name[:40]!r} is no format. Give any of {', '.join(FORMATS)}."
+            )
+        if not FORMATS[name].suits(result):
+            raise BadInput(
+                "nothing-to-export",
+                f"{stored.path} has no {' or '.join(FORMATS[name].needs)}, so it cannot be "
+                f"exported as {name}. Give a result that has.",
+            )
+    doubts = {}
+    if result.exit_code or result.verdict not in ("pass", "unproven"):
+        doubts["--allow-failed"] = f"did not pass (its verdict is {result.verdict})", allow_failed
+    elif stored.doubts:
+        doubts["--allow-failed"] = "passed, but is now in doubt", allow_failed
+    if result.simulated:
+        doubts["--allow-simulated"] = "is simulated, and true of no real cell", allow_simulated
+    said = f"The result of {stored.name} {' and '.join(why for why, _ in doubts.values())}."
+    said = " ".join([said, *(doubt.message for doubt in stored.doubts)])
+    if missing := [option for option, (_, allowed) in doubts.items() if not allowed]:
+        raise BadInput("not-exportable", f"{said} To export it anyway, give {' '.join(missing)}.")
+
+    if tcp_rotation is None:
+        tcp_rotation = stored.run.info.arm.active_tcp[3:] if stored.run else np.zeros(3)
+    export = Export(result, stored.name, f"{stored.date:%Y-%m-%dT%H:%M:%SZ}", frames, tcp_rotation)
+    texts = {folder.resolve() / FORMATS[name].file: FORMATS[name].write(export) for name in names}
+    folder.mkdir(parents=True, exist_ok=True)
+    for path, text in texts.items():
+        storage.write_whole(path, text.encode())
+    return Result(
+        files=list(map(str, texts)),
+        findings=[warning("exported-anyway", said)] if doubts else [],
+        simulated=result.simulated,
+        outcome=f"Exported {stored.name}, whose verdict is {export.verdict}.",
+    )

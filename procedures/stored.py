@@ -1,0 +1,137 @@
+"""Results on disk: a run's, a solve's that was kept with its input, or one saved from --json."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Self
+
+from cellcal.errors import BadInput
+from cellcal.formats.conventions import spell
+from cellcal.formats.poses import PoseFile, plain_text
+from cellcal.offline.inputs import Solved
+from cellcal.procedures.reporting import report_of_run
+from cellcal.records import storage
+from cellcal.records.cell import Cell
+from cellcal.records.run import Run
+from cellcal.report.evidence import Evidence
+from cellcal.report.page import render_report
+from cellcal.result import Finding, Result
+from cellcal.result.source import Source
+from cellcal.vision.boards import Board
+from cellcal.vision.identify import spec_of
+from cellcal.watch.history import read_history
+from cellcal.watch.standing import Standing
+
+RESULT, POSES = "result.json", "poses.csv"
+
+
+@dataclass(frozen=True)
+class Stored:
+    path: Path
+    result: Result
+    run: Run | None
+    doubts: tuple[Finding, ...] = ()  # that arose since it passed
+
+    @classmethod
+    def open(cls, source: Path) -> Self:
+        """From a folder with result.json, or from a JSON file."""
+        path = (source / RESULT if source.is_dir() else source).resolve()
+        result = storage.read_json(path, Result)
+        if not {"verdict", "exit_code"} <= result.model_fields_set:
+            raise BadInput(
+                "not-a-result",
+                f"{path} is no result of cellcal's. Give a run's folder, one that `solve --out` "
+                "wrote, or a file saved from --json.",
+            )
+        in_run = path.name == RESULT and path.with_name("run.json").exists()
+        return cls(path, result, Run(path.parent) if in_run else None)
+
+    @classmethod
+    def active(cls, folder: Path, remedy: str) -> Self:
+        cell = Cell(folder)
+        if (run := cell.active_run()) is None:
+            raise BadInput(
+                "no-calibration",
+                f"{cell.folder} has no calibration that passed. Run `cellcal calibrate`, or "
+                f"{remedy}.",
+            )
+        stored, alarms = cls.open(run.folder), Standing.of(cell, read_history(cell)).alarms()
+        doubts = tuple(alarm for alarm in alarms if alarm.code in ("needs-proof", "drift-stands"))
+        return replace(stored, result=stored.result.updated(*doubts), doubts=doubts)
+
+    @property
+    def is_folder(self) -> bool:
+        return self.path.name == RESULT and bool(self.run or self.result.source)
+
+    @property
+    def name(self) -> str:
+        if self.is_folder:
+            return self.path.parent.name
+        return Path(self.result.run_dir or self.path).name
+
+    @property
+    def date(self) -> datetime:
+        """Of the run or the solve. A bare JSON file has only the time when it was saved."""
+        if self.run:
+            return self.run.info.started
+        source = self.result.source
+        saved = source.solved if source else datetime.fromtimestamp(self.path.stat().st_mtime, UTC)
+        return saved.astimezone(UTC)
+
+    def report(self, notes: Sequence[str] = ()) -> str:
+        if self.run:
+            return report_of_run(self.run, self.result, notes)
+        facts = {"Result": self.name, "Date": f"{self.date:%Y-%m-%d %H:%M} UTC"}
+        if source := self.result.source:
+            facts["Poses"] = f"{source.poses}, read as {source.pose_format}"
+            facts |= {"Board": source.board} if source.board else {}
+            facts["Made by"] = f"cellcal {source.cellcal}"
+        return render_report(self.result, None, facts, self._evidence(), notes)
+
+    def _evidence(self) -> Evidence:
+        folder, source = self.path.parent, self.result.source
+        if not (source and self.is_folder):
+            return Evidence()
+        file = PoseFile.read(folder / POSES)
+        images = {
+            row: folder / "images" / name for row, name in enumerate(file.listing.images or [])
+        }
+        board = Board.from_spec(source.board) if source.board else None
+        return Evidence(dict(enumerate(file.poses)), images, board)
+
+
+def require_unused(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise BadInput("folder-in-use", f"{folder} is not an empty folder. Give --out a new one.")
+
+
+def store_solve(folder: Path, solved: Solved) -> Result:
+    """With the input in the plain format, so that the folder alone can be solved again."""
+    folder.mkdir(parents=True, exist_ok=True)
+    flanges, columns = solved.flanges, {}
+    if solved.images:
+        (folder / "images").mkdir()
+        columns["image"] = [
+            f"{row:04d}{path.suffix.lower()}" for row, path in enumerate(solved.images)
+        ]
+        for path, name in zip(solved.images, columns["image"], strict=True):
+            shutil.copyfile(path, folder / "images" / name)
+    if flanges.joints is not None:
+        columns |= {f"q{n}": list(map(str, q)) for n, q in enumerate(flanges.joints.T, start=1)}
+    storage.write_whole(folder / POSES, plain_text(flanges.poses, **columns).encode())
+    if solved.targets is not None:
+        storage.write_whole(folder / "target_poses.csv", plain_text(solved.targets).encode())
+    source = Source(
+        solved=datetime.now(UTC),
+        cellcal=version("cellcal"),
+        poses=Path(flanges.source).name,
+        pose_format=spell(flanges.convention),
+        board=spec_of(solved.board) if solved.board else None,
+    )
+    result = solved.result.updated(source=source, run_dir=str(folder.resolve()))
+    storage.write_whole(folder / RESULT, result.to_json().encode() + b"\n")
+    storage.write_whole(folder / "report.html", Stored.open(folder).report().encode())
+    return result

@@ -1,0 +1,169 @@
+"""The public API, and the examples of docs/python.md."""
+
+import inspect
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+from cellcal import api
+from cellcal import geometry as g
+from cellcal.cli import connect
+from cellcal.sim.folder import simulated_devices
+from tests.pose_files import SAMPLES
+from tests.support import Agreeable, resting_joints, write_poses
+from tests.test_mistakes import BOARD, BOARDS, CAMERA, FLANGES, TIP, sized
+
+EXAMPLES = re.findall(
+    r"```python\n(.*?)```",
+    (Path(__file__).parents[1] / "docs/python.md").read_text(encoding="utf-8"),
+    re.S,
+)
+SOLVING, OPENCV, USING, OWN_DEVICES = EXAMPLES
+CHOICES = "free=(), fix=(), known=()"
+DEVICES = "(cell='.', *, arm=None, camera=None, probe=None, yes=False)"
+SIGNATURES = {
+    "calibrate": DEVICES,
+    "calibrateHandEye": "(R_gripper2base, t_gripper2base, R_target2cam, t_target2cam, "
+    "R_cam2gripper=None, t_cam2gripper=None, method=None)",
+    "camera_to_base": "(calibration, points, base_T_flange=None)",
+    "load_calibration": "(cell='.')",
+    "load_result": "(path)",
+    "read_poses": "(path, pose_format='')",
+    "solve_handeye": "(poses, target_poses=None, *, mount=None, images=None, board=None, "
+    f"intrinsics=None, rectified=False, robot=None, pose_format='', target_format='', {CHOICES})",
+    "solve_tcp": f"(poses, *, pose_format='', {CHOICES})",
+    "verify": DEVICES,
+}
+TYPES = (
+    "Arm ArmIdentity ArmState BadInput Camera CellBusy CellcalError "
+    "DeviceFault Finding Frame Probe ProbeState Refusal Result"
+)
+
+
+def run(example, **names):
+    exec(example, names)
+    return names
+
+
+def as_opencv(flanges, boards):
+    return {
+        f"{part}_{name}": [pose[:3, columns].copy() for pose in poses]
+        for name, poses in (("gripper2base", flanges), ("target2cam", boards))
+        for part, columns in (("R", slice(3)), ("t", slice(3, 4)))
+    }
+
+
+def test_the_public_names_and_signatures_stay():
+    assert sorted(api.__all__) == sorted([*TYPES.split(), *SIGNATURES])
+    for name, wanted in SIGNATURES.items():
+        bare = [
+            each.replace(annotation=each.empty)
+            for each in inspect.signature(getattr(api, name)).parameters.values()
+        ]
+        assert str(inspect.Signature(bare)) == wanted
+
+
+def test_importing_the_package_loads_nothing():
+    script = "import sys, cellcal; assert 'numpy' not in sys.modules"
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_solving(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_poses(tmp_path / "poses.csv", FLANGES)
+    write_poses(tmp_path / "target_poses.csv", BOARDS)
+    pivots = g.holding(TIP, FLANGES[:, :3, :3], np.array([0.5, 0.1, 0.05]))
+    Path("pivot.txt").write_text(SAMPLES["ur pendant"].text(pivots))
+    names = run(SOLVING)
+    assert names["result"].flange_T_camera.matrix_m == pytest.approx(CAMERA, abs=1e-3)
+    assert names["tcp"] == pytest.approx(1000 * TIP, abs=1e-3)
+
+
+@pytest.mark.parametrize("unit", [1, 1000])
+def test_in_place_of_opencv(unit):
+    arrays = as_opencv(sized(FLANGES, unit), sized(BOARDS, unit))
+    names, (turn, shift) = run(OPENCV, **arrays), cv2.calibrateHandEye(**arrays, method=1)
+    assert names["R_cam2gripper"] == pytest.approx(turn, abs=1e-3)
+    assert names["t_cam2gripper"] == pytest.approx(shift, abs=1e-3 * unit)
+
+
+def test_opencvs_call_takes_rotation_vectors_and_gives_no_wrong_number():
+    arrays = as_opencv(FLANGES, BOARDS)
+    vectors = {"R_target2cam": [cv2.Rodrigues(turn)[0] for turn in arrays["R_target2cam"]]}
+    assert api.calibrateHandEye(**arrays | vectors)[0] == pytest.approx(CAMERA[:3, :3], abs=1e-3)
+    with pytest.warns(UserWarning, match="Only 8 views"):
+        api.calibrateHandEye(**as_opencv(FLANGES[:8], BOARDS[:8]))
+    with pytest.raises(api.BadInput, match="t_gripper2base looks like millimetres"):
+        api.calibrateHandEye(**as_opencv(sized(FLANGES, 1000), BOARDS))
+    with pytest.raises(api.Refusal, match="inverted"):
+        api.calibrateHandEye(**as_opencv(FLANGES, g.invert(BOARDS)))
+
+
+@pytest.mark.parametrize(
+    "poses",
+    [[], 3.0, [[1, 2], [3]], np.full((6, 4, 4), np.nan), np.ones((6, 4, 4)), np.ones((6, 5)), None],
+)
+def test_what_is_no_list_of_poses_is_bad_input(poses):
+    with pytest.raises(api.BadInput):
+        api.solve_tcp(poses)
+    with pytest.raises(api.BadInput):
+        api.calibrateHandEye(poses, poses, poses, poses)
+
+
+def test_a_point_in_either_camera_lands_in_the_base():
+    on_wrist = api.solve_handeye(g.to_vector(FLANGES), BOARDS, mount="eye-in-hand")
+    for flange in (FLANGES[3], g.to_vector(FLANGES[3])):
+        found = api.camera_to_base(on_wrist, [BOARDS[3, :3, 3]] * 2, flange)
+        assert found == pytest.approx(np.array([BOARD[:3, 3]] * 2), abs=1e-3)
+    with pytest.raises(api.BadInput, match="give base_T_flange"):
+        api.camera_to_base(on_wrist, [0, 0, 1])
+    fixed = api.solve_handeye(g.invert(FLANGES), BOARDS, mount="eye-to-hand")
+    assert api.camera_to_base(fixed, [0, 0, 0.3]) == pytest.approx(
+        g.place(CAMERA, 0.3 * g.UP), abs=1e-3
+    )
+
+
+def test_using_a_calibration_and_verifying_it_with_ones_own_camera(calibrated, monkeypatch):
+    monkeypatch.chdir(calibrated.folder.parent)
+    cell = type(calibrated)(calibrated.folder.rename("my-cell"))
+    names = run(USING)
+    in_flange = g.place(
+        cell.active_run().read_result().flange_T_camera.matrix_m, np.array([0.02, -0.01, 0.35])
+    )
+    assert names["part_in_base"] == pytest.approx(
+        [0.4, -0.1, 0.3] + in_flange * [1, -1, -1], abs=1e-5
+    )
+
+    # The example's clock and camera are the simulator's, whose own camera is withheld.
+    world, images = simulated_devices(cell, Agreeable()), []
+    monkeypatch.setattr(connect, "simulated_devices", lambda *_: world)
+    monkeypatch.setattr(connect.Wiring, "camera", None)
+    monkeypatch.setattr("time.monotonic", world.clock.now)
+    monkeypatch.setattr("time.sleep", world.clock.sleep)
+
+    def grab():
+        images.append(world.camera.frame(world.clock.now()).image)
+        return images[-1]
+
+    assert run(OWN_DEVICES, trigger_and_read_grey_image=grab)["result"].verdict == "pass"
+    assert len(images) >= 5
+
+
+def test_ones_own_arm_is_used_but_not_moved_unconfirmed_nor_in_a_simulated_cell(
+    taught, monkeypatch
+):
+    world, before = simulated_devices(taught, Agreeable()), resting_joints(taught)
+    own = {"arm": world.arm, "camera": world.camera, "probe": world.probe}
+    with pytest.raises(api.BadInput, match="simulated cell"):
+        api.calibrate(taught.folder, **own)
+    taught.with_settings({"simulated": False})
+    monkeypatch.setattr(connect, "RealClock", lambda: world.clock)
+    monkeypatch.setattr(connect, "UrArm", None)
+    result = api.calibrate(taught.folder, **own)
+    assert (result.exit_code, result.findings[0].code) == (2, "needs-confirmation")
+    assert world.arm.state().joints == pytest.approx(before, abs=1e-4)
