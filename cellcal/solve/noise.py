@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import permutations
 
 import numpy as np
 
@@ -41,6 +42,7 @@ _PER_UNIT = {"px": 1.0, "percent": 100.0, "mm": 1000.0, "deg": 180 / np.pi}
 # "stated" scales a sigma that is given outright.
 EXPECTED: Levels = {"stated": 1.0} | {name: level for name, (level, _) in _EXPECTED.items()}
 NEVER_LEARNT = ("stated", "pixel")
+KINSHIP = 4.0  # observations: what the links' shifts say of the size of their turns, and back
 NOISY = 10.0  # times the expected level
 _OF_THE_ARM = ("joint", "flange_shift", "flange_turn", "link_shift", "link_turn")
 
@@ -112,6 +114,10 @@ def learn_levels(
                 share = np.sum((gain.mT @ residual) ** 2, axis=(1, 2)) * levels[name] ** 2
                 squares[name] = squares.get(name, _anchor(name, levels[name])) + weight @ share
                 freedom[name] = freedom.get(name, 1) + weight @ left
+    # Either could fall alone while the other stood in for it, and leave the sigmas too small.
+    for name, other in permutations(squares.keys() & {"link_shift", "link_turn"}, 2):
+        squares[name] += KINSHIP * (levels[other] * EXPECTED[name] / EXPECTED[other]) ** 2
+        freedom[name] += KINSHIP
     learnt = {name: float(np.sqrt(squares[name] / freedom[name])) for name in squares}
     return {**levels, **learnt}, freedom
 
@@ -120,11 +126,11 @@ def _anchor(name: str, level: float) -> float:
     """The square of that one observation.
 
     A good arm's errors can lie far below the expected ones. Held up, their levels would let
-    noise be fitted as link error, so there the pull fades with the logarithm.
+    noise be fitted as link errors or curves, so there the pull fades with the logarithm.
     """
     expected = EXPECTED[name]
-    if name.startswith(("link_", "flange_", "curve_")) and level < expected:
-        return level**2 * (1 + float(np.log(expected / level)) / 2)
+    if name.startswith(("link_", "curve_")) and level < expected:
+        return level**2 * (1 + float(np.log(expected / level)) / 5)
     return expected**2
 
 
