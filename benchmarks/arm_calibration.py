@@ -4,6 +4,7 @@ All figures are RMS misses in mm, on rows outside the fit. A whole set is solved
 which holds out every fifth pose. Smaller sets are drawn from the other four fifths, at random or by
 the planner, which sees their joints alone, and are judged on the same fifth. The simulated rows are
 the demo cell's allowed poses, on an arm with 0.4 mm link errors, sag and 0.1 mrad of joint noise.
+Its held-out rows have no noise.
 
 Arguments: random draws for each row, first seed.
 """
@@ -52,9 +53,10 @@ def simulated(seed):
     scene, random = surveyed_demo(seed)[0], np.random.default_rng([seed, 5])
     arm = synthetic.make_world(seed, 0.4 * synthetic.MM, sag=True).arm
     joints = spread_poses(scene, 20_000)
-    tips = carry(true_flange(arm, joints + random.normal(0, 1e-4, joints.shape)), scene.tip)
-    samples = ArmSamples(np.arange(len(joints)), joints, tips + random.normal(0, 1e-5, tips.shape))
-    return samples, Robot(scene.chain), scene.tip
+    rows = np.arange(len(joints))
+    noise = random.normal(0, [1e-4] * 6 + [1e-5] * 3, (len(rows), 9)) * (rows % 5 != 4)[:, None]
+    tips = carry(true_flange(arm, joints + noise[:, :6]), scene.tip) + noise[:, 6:]
+    return ArmSamples(rows, joints, tips), Robot(scene.chain), scene.tip
 
 
 def planned_and_random(name, samples, robot, tip, draws, seed):

@@ -1,11 +1,13 @@
 """An arm whose errors are known, measured by a tracker through the simulator's forward code."""
 
 import numpy as np
+import pytest
 from scipy.spatial.transform import Rotation
 
 from cellcal.kinematics.models import MODELS
 from cellcal.sim.physics import rigid, true_flange
 from cellcal.sim.world import TrueArm
+from cellcal.solve import arm_fit
 from tests.support import TOOL_DOWN
 
 TRACKER_T_BASE = rigid(np.array([2.5, -3.0, -0.8]), np.array([0.4, -2.6, 1.1]))
@@ -48,3 +50,10 @@ def write_rows(path, header, rows):
     lines = (",".join(f"{x:.9f}" for x in row[: header.count(",") + 1]) for row in rows)
     path.write_text("\n".join([header, *lines]).replace("nan", "") + "\n")
     return path
+
+
+@pytest.fixture(autouse=True)
+def coarse_curves(request, monkeypatch):
+    """Which take a tenth of the time. Real arms get the fine ones."""
+    if "real_ur10" not in request.node.name:
+        monkeypatch.setattr(arm_fit, "CURVE_BANDS", {"curve_to_4": 4, "curve_to_8": 8})

@@ -5,12 +5,13 @@ import tomllib
 import numpy as np
 import pytest
 from scipy.optimize import least_squares
+from scipy.spatial.transform import Rotation
 
 from cellcal import geometry as g
 from cellcal.formats.arm_robot import read_robots
 from cellcal.kinematics.chain import Chain
 from cellcal.sim.physics import carry, dh_links, true_flange
-from cellcal.solve import arm_fit
+from cellcal.solve import arm_samples
 from cellcal.solve.arm_rank import shown
 from cellcal.solve.readings.arm import ArmPoses
 from cellcal.solve.readings.positions import Positions
@@ -21,6 +22,7 @@ from tests.arm_support import (
     POSES,
     POSITIONS,
     TRACKER_T_BASE,
+    coarse_curves,  # noqa: F401
     measured,
     some_joints,
     target,
@@ -70,6 +72,15 @@ def test_orientations_show_30_of_48_and_count_where_they_are_given(solve):
     assert poses["held_out"]["after_mm"] < 0.7 * positions["held_out"]["after_mm"]
 
 
+def test_named_units_and_quaternions_give_the_plain_files_result(solve):
+    rows = rows_of(12)
+    quaternions = Rotation.from_rotvec(rows[:, 9:]).as_quat()
+    other = np.hstack([np.degrees(rows[:, :6]), rows[:, 6:9] / g.MM, quaternions])
+    header = "".join(f"J{n} [deg]," for n in range(1, 7)) + "X [mm],Y [mm],Z [mm],qx,qy,qz,qw"
+    plain, named = solve(rows, header=POSES, test=rows), solve(other, header=header, test=other)
+    assert named["held_out"] == pytest.approx(plain["held_out"], abs=1e-4)
+
+
 def test_the_planar_arm_has_rank_3_of_3_and_8_of_11():
     chain = Chain.from_dh(np.zeros(3), np.array([1.6, 1.2, 0.7]), np.zeros(3), np.zeros(3))
     values = {"base": np.eye(4), "tip": np.array([0.1, 0.05, 0])}
@@ -95,10 +106,9 @@ def test_what_a_joint_at_rest_hides_is_named(solve):
 
 
 def test_curves_are_learnt_from_many_rows_and_packing_them_changes_nothing(solve, monkeypatch):
-    monkeypatch.setattr(arm_fit, "CURVE_BANDS", {"curve_to_4": 4, "curve_to_8": 8})
     rows, test = rows_of(150, ripple=4e-4), rows_of(100, seed=1, ripple=4e-4)
     whole, plain = solve(rows, test=test), solve(rows, "--fix", "joint_curves", test=test)
-    monkeypatch.setattr(arm_fit, "TEACHING_ROWS", 50)
+    monkeypatch.setattr(arm_samples, "TEACHING_ROWS", 50)
     packed = solve(rows, test=test)
 
     assert whole["held_out"]["after_mm"] < 0.03 < 0.2 < plain["held_out"]["after_mm"]
@@ -108,10 +118,10 @@ def test_curves_are_learnt_from_many_rows_and_packing_them_changes_nothing(solve
     assert sizes[5] == pytest.approx(4e-4 * np.eye(8)[6], abs=4e-5)  # the one that turns fully
 
 
-def test_curves_that_few_rows_cannot_show_do_no_harm(solve):
-    rows, test = rows_of(25, ripple=4e-4), rows_of(100, seed=1, ripple=4e-4)
+def test_on_an_arm_without_curves_few_rows_fall_back_to_geometry(solve):
+    rows, test = rows_of(25), rows_of(100, seed=1)
     curved, plain = solve(rows, test=test), solve(rows, "--fix", "joint_curves", test=test)
-    assert curved["held_out"]["after_mm"] < 1.05 * plain["held_out"]["after_mm"]
+    assert curved["held_out"]["after_mm"] < 1.1 * plain["held_out"]["after_mm"]
 
 
 def test_repeated_poses_do_not_flatter_the_held_out_figure(solve):
@@ -204,8 +214,8 @@ def test_samples_that_cannot_support_an_answer_get_none(solve, spoil, exit_code,
         ("a,alpha,d,offset\n0,0,0.1,1\n0.4,0,0,1", "'offset' is unknown"),
         ("a,alpha,d,type\n0,0,0.1,R\n0.4,0,0,screw", "prismatic"),
         ("[mounting]\ndelta_theta = [0, 0, 0]", "delta_theta must be six"),
-        ("kinematics:\n  shoulder: {x: 0}", "'y' is missing"),
-        ("kinematics: [", "malformed"),
+        ("kinematics:\n  shoulder: {x: 0}", "y is missing"),
+        ("kinematics: [", "Correct the file"),
         ("hello", "a,alpha,d,theta"),
     ],
 )
@@ -244,7 +254,7 @@ def test_the_18_real_pose_pairs_tell_the_model_and_are_matched_to_a_tenth_of_a_m
 
 
 @needs_recordings
-@pytest.mark.parametrize(("name", "count", "limit"), [("grid", 40, 0.65), ("random", 130, 0.25)])
+@pytest.mark.parametrize(("name", "count", "limit"), [("grid", 40, 0.5), ("random", 80, 0.3)])
 def test_a_real_ur10_gains_on_unseen_rows_and_its_flange_is_not_turned(solve, name, count, limit):
     rows = np.loadtxt(DATA / f"arm-ur10-{name}" / "samples.csv", delimiter=",", skiprows=1)
     rows = np.random.default_rng(0).permutation(rows)

@@ -19,7 +19,7 @@ from cellcal.kinematics.models import MODELS
 from cellcal.kinematics.robot import Robot
 from cellcal.plan.arm_poses import choose_poses
 from cellcal.plan.survey import typed_scene
-from cellcal.records.joint_targets import joint_targets
+from cellcal.procedures.joint_targets import joint_targets
 from cellcal.records.run import Run
 from cellcal.result import CorrectedArm, Result
 from cellcal.sim.physics import rigid
@@ -30,6 +30,7 @@ from tests.arm_support import (
     FLANGE_T_TARGET,
     JOINTS,
     POSES,
+    coarse_curves,  # noqa: F401
     measured,
     some_joints,
     target,

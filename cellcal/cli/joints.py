@@ -5,6 +5,7 @@ import typer
 
 from cellcal.cli.options import Json, Outcome
 from cellcal.cli.saving import require_apart
+from cellcal.cli.solving import PoseFormat
 from cellcal.errors import BadInput
 
 
@@ -37,25 +38,29 @@ def joints(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the targets here, as CSV in rad.")
     ] = None,
+    pose_format: PoseFormat = "",
     json: Json = False,
 ) -> Outcome:
     """Turn wanted poses into corrected joint targets."""
     import numpy as np
 
     from cellcal.formats.arm_samples import joints_csv, read_starts
-    from cellcal.formats.poses import PoseFile
-    from cellcal.records.joint_targets import joint_targets
+    from cellcal.formats.poses import Format, PoseFile
+    from cellcal.procedures.joint_targets import joint_targets
     from cellcal.records.storage import write_whole
 
     require_apart(out, poses, calibration, robot)
-    wanted = PoseFile.read(poses).poses
+    wanted = PoseFile.read(poses, Format(pose_format))
     try:
         near = (
             np.radians([float(q) for q in near_deg.split(",")]) if near_deg else read_starts(poses)
         )
     except ValueError:
         raise BadInput("usage", "Give --near-deg as angles with commas between.") from None
-    result = joint_targets(calibration, wanted, near, of_tcp=tcp, in_tracker=tracker, robot=robot)
+    result = joint_targets(
+        calibration, wanted.poses, near, of_tcp=tcp, in_tracker=tracker, robot=robot
+    )
+    result = result.updated(*wanted.notes)
     if out is None or result.joints_rad is None:
         return result
     write_whole(out, joints_csv(result.joints_rad))

@@ -5,13 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import yaml
 
 from cellcal import geometry as g
 from cellcal.arrays import Array
 from cellcal.errors import BadInput
+from cellcal.formats.arm_columns import Columns
+from cellcal.formats.arm_samples import MAX_JOINTS
 from cellcal.formats.files import read_text
-from cellcal.formats.table import Table, read_table
+from cellcal.formats.poses import MAX_RADIANS
+from cellcal.formats.table import Table
+from cellcal.formats.tree import Node, entry, read_tree
 from cellcal.kinematics.chain import Chain
 from cellcal.kinematics.models import MODELS, ArmModel
 from cellcal.kinematics.robot import Robot
@@ -19,7 +22,6 @@ from cellcal.kinematics.robot import Robot
 ROS_LINKS = ("shoulder", "upper_arm", "forearm", "wrist_1", "wrist_2", "wrist_3")
 ROS_TERMS = ("x", "y", "z", "roll", "pitch", "yaw")
 MAX_BYTES = 20_000
-MAX_JOINTS = 12
 LONGEST_LINK = 10.0
 _DH_LABELS = ("joint", "link", "name", "i", "comment")
 _SLIDES = {"r": False, "revolute": False, "p": True, "prismatic": True}
@@ -88,23 +90,9 @@ def _read_factory(path: Path, text: str, stated: ArmModel | None) -> list[Robot]
 
 
 def _read_ros(path: Path, text: str, stated: ArmModel | None) -> Robot:
-    try:
-        entries = yaml.load(text, yaml.BaseLoader)["kinematics"]
-        written = {link: [entries[link][term] for term in ROS_TERMS] for link in ROS_LINKS}
-        ros_hash = entries.get("hash", "")
-    except (yaml.YAMLError, RecursionError) as error:
-        said = " ".join(str(error).split())[:200]
-        raise _fault(path, f"it is malformed: {said}. Extract the calibration again.") from None
-    except (KeyError, TypeError) as error:
-        missing = f"{error} is missing. " if isinstance(error, KeyError) else ""
-        raise _fault(
-            path,
-            f"{missing}Under `kinematics`, give each of {', '.join(ROS_LINKS)} its "
-            f"{', '.join(ROS_TERMS)}.",
-        ) from None
-    # An alias can stand for a list too long to print.
-    plain = {link: [v if isinstance(v, str) else "" for v in row] for link, row in written.items()}
-    origins = np.array([_six_numbers(path, link, row) for link, row in plain.items()])
+    entries = entry(path, read_tree(path, text), "kinematics")
+    origins = np.array([_origin(path, link, entry(path, entries, link)) for link in ROS_LINKS])
+    ros_hash = entries.get("hash") if isinstance(entries, dict) else None
     if np.abs(origins).max() > LONGEST_LINK:
         raise _fault(path, "its numbers are too large. Give them in metres and radians.")
     roll, pitch, yaw = (
@@ -113,36 +101,34 @@ def _read_ros(path: Path, text: str, stated: ArmModel | None) -> Robot:
     chain = Chain(np.concatenate([g.pose(yaw @ pitch @ roll, origins[:, :3]), np.eye(4)[None]]))
     robot = Robot.recognised(chain, *filter(None, [stated])) or Robot(chain, calibrated=True)
     is_hash = isinstance(ros_hash, str) and re.fullmatch(r"calib_\d+", ros_hash)
-    return replace(robot, ros_hash=ros_hash if is_hash else None)
+    return replace(robot, ros_hash=str(ros_hash) if is_hash else None)
+
+
+def _origin(path: Path, link: str, node: Node) -> Array:
+    return _six_numbers(path, link, [str(entry(path, node, term)) for term in ROS_TERMS])
 
 
 def _read_dh(path: Path) -> Chain:
     """A row for each joint. Names such as `a_prev` mean Craig's modified convention."""
-    try:
-        table = read_table(path, ["d"])
-    except BadInput as error:
-        if error.code != "bad-header":
-            raise
+    if (columns := Columns.find(path, ["d"])) is None:
         raise _fault(
             path,
             "it is no calibration.conf, ROS calibration or DH table. For a table, put the header "
             "a,alpha,d,theta above a row for each joint, in metres and radians.",
-        ) from None
-    modified = "alpha_prev" in table.header
-    a_name, alpha_name = ("a_prev", "alpha_prev") if modified else ("a", "alpha")
+        )
+    table, modified = columns.table, "alpha prev" in columns.roles
+    a_name, alpha_name = ("a prev", "alpha prev") if modified else ("a", "alpha")
     known = (a_name, alpha_name, "d", "theta", "type", *_DH_LABELS)
-    if unknown := [name for name in table.header if name and name not in known]:
-        raise _fault(path, f"the column {unknown[0]!r} is unknown. Use {', '.join(known[:5])}.")
+    if unknown := [column.name for column in columns.columns if column.role not in known]:
+        names = ", ".join(known[:5]).replace(" prev", "_prev")
+        raise _fault(path, f"the column {unknown[0][:40]!r} is unknown. Use {names}.")
     if not 2 <= len(table.rows) <= MAX_JOINTS:
         raise _fault(path, f"it has {len(table.rows)} joints. Give 2 to {MAX_JOINTS}.")
-    a, d, alpha = table.numbers([a_name, "d", alpha_name]).T
-    theta = table.numbers(["theta"])[:, 0] if "theta" in table.header else 0 * a
-    for values, limit, said in (
-        ([a, d], LONGEST_LINK, "lengths look like millimetres. Give them in metres"),
-        ([theta, alpha], 2 * np.pi + 0.01, "angles look like degrees. Give them in radians"),
-    ):
-        if (too_large := np.abs(values).max(axis=0) > limit).any():
-            raise table.fault(int(too_large.argmax()), f"these {said}.")
+    a, d = columns.lengths([a_name, "d"], LONGEST_LINK).T
+    alpha, theta = (
+        columns.angles([name], MAX_RADIANS)[:, 0] if name in {alpha_name, *columns.roles} else 0 * a
+        for name in (alpha_name, "theta")
+    )
     if not modified:
         return Chain(Chain.from_dh(theta, a, d, alpha).links, _sliding(table))
     # Each modified row twists and reaches before its joint, where a classic one does after.

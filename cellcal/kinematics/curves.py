@@ -10,8 +10,8 @@ from cellcal.arrays import Array
 
 def harmonics(joints: Array, terms: int) -> Array:
     """What each of this many terms adds to its own joint: [..., joints, terms of a joint]."""
-    phases = joints[..., None] * np.arange(1, terms // (2 * joints.shape[-1]) + 1)
-    return np.stack([np.cos(phases), np.sin(phases)], axis=-1).reshape(*joints.shape, -1)
+    turns = np.repeat(np.exp(1j * joints)[..., None], terms // (2 * joints.shape[-1]), axis=-1)
+    return np.asarray(np.cumprod(turns, axis=-1).view(np.float64))
 
 
 def curved(joints: Array, curves: Array) -> Array:

@@ -10,7 +10,7 @@ from cellcal.kinematics.chain import Chain
 from cellcal.plan.information import Forecast
 from cellcal.plan.routes import Tour, quickest_order, route, tour
 from cellcal.plan.scene import Scene
-from cellcal.solve.arm_fit import arm_blocks, curve_block
+from cellcal.solve.arm_fit import MAIN_CYCLES, arm_blocks, curve_block
 from cellcal.solve.model import Block, Rows, values_of
 from cellcal.solve.noise import CURVE_BANDS, EXPECTED
 from cellcal.solve.readings.arm import ArmPoses
@@ -22,8 +22,6 @@ SWING = np.radians([90, 90, 120, 180, 120, 180])
 TILT = np.radians(90)  # of the tool from the taught view's, so that a tracker can face it
 BATCH, CANDIDATES, GOALS = 10, 400, 300
 MAX_REJECTIONS = 60
-# Finer curves than this cost too much to plan for. The poses for these serve them too.
-PLANNED_CYCLES = 24
 # An uncalibrated arm, as published ones are. The joints' noise stands for the finer curves.
 _LEVELS = {
     **EXPECTED,
@@ -52,7 +50,8 @@ def choose_poses(
     accept: Callable[[Array], bool] = lambda _: True,
 ) -> list[int]:
     """Those whose measured tip most shrinks the error of the tip over all the candidates."""
-    curves = curve_block(chain.joints, min(3 * count, 2 * chain.joints * PLANNED_CYCLES))
+    # Finer curves cost too much to plan for, and the poses for these serve them too.
+    curves = curve_block(chain.joints, min(3 * count, 2 * chain.joints * MAIN_CYCLES))
     model = {"base": Block.of_pose(np.eye(4)), "tip": Block.of_vector(tip), "joint_curves": curves}
     forecast = Forecast(model | arm_blocks(chain), _LEVELS)
 

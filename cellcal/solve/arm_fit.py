@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cellcal.arrays import Mask
 from cellcal.config.choices import Choices
@@ -17,14 +16,18 @@ from cellcal.solve.readings.arm import ArmPoses
 from cellcal.solve.readings.packed import Packed
 from cellcal.solve.screen import agreeing, screened_fit
 
-# This many rows teach the noise levels to about 5%. The others are packed.
-TEACHING_ROWS = 300
-HASTE = 10.0
+ROUGH_ROWS = 2000
+# A term of the curves may move by a twentieth of its sigma in a last step.
+HASTE_FOR_EACH_TERM, LEAST_HASTE = 0.07, 10.0
+# Real gears err most below this many cycles in a turn. Those terms are worth trying from few rows.
+MAIN_CYCLES, MAIN_TERMS_FOR_EACH_NUMBER = 24, 5
 
 
 def curve_block(joints: int, numbers: int) -> Block:
-    """The bands that have no more terms than numbers were measured. With none it is absent."""
-    bands = {band: top for band, top in CURVE_BANDS.items() if 2 * joints * top <= numbers}
+    """The bands that this many measured numbers could show. With none it is absent."""
+    cycles = numbers / (2 * joints)
+    cycles = max(cycles, min(MAIN_TERMS_FOR_EACH_NUMBER * cycles, MAIN_CYCLES))
+    bands = {band: top for band, top in CURVE_BANDS.items() if top <= cycles}
     limits = bands or dict([min(CURVE_BANDS.items(), key=lambda band: band[1])])
     tops = np.array(list(limits.values()))
     band_of = np.tile(np.repeat(np.searchsorted(tops, np.arange(tops[-1]) + 1), 2), joints)
@@ -42,8 +45,8 @@ def arm_blocks(chain: Chain) -> dict[str, Block]:
     return blocks
 
 
-def teaching_rows(count: int) -> NDArray[np.intp]:
-    return np.sort(np.random.default_rng(0).permutation(count)[:TEACHING_ROWS])
+def _haste(model: Model) -> float:
+    return max(LEAST_HASTE, HASTE_FOR_EACH_TERM * len(model["joint_curves"].unit))
 
 
 @dataclass(frozen=True)
@@ -53,9 +56,9 @@ class ArmProblem:
 
     def screened(self, samples: ArmSamples, frames: Model, plausible: Mask) -> tuple[Fit, Mask]:
         """The geometry, from the `plausible` ones of the teaching rows, and all the good rows."""
-        some = teaching_rows(len(samples))
+        some = samples.teaching
         model = chosen({**frames, **arm_blocks(self.chain)}, self.choices, strict=False)
-        result = screened_fit(model, [samples[some].readings(self.chain)], EXPECTED, [plausible])
+        result = screened_fit(model, [some.readings(self.chain)], EXPECTED, [plausible])
         return result, agreeing(result, samples.readings(self.chain).rows(result.values))
 
     def whole(self, samples: ArmSamples, geometry: Fit) -> Fit:
@@ -63,17 +66,21 @@ class ArmProblem:
         numbers = geometry.groups[0].residual.shape[1] * (samples.pose_numbers().max() + 1)
         curves = {"joint_curves": curve_block(self.chain.joints, numbers)}
         model, levels = chosen({**geometry.model, **curves}, self.choices), geometry.levels
-        if len(samples) > TEACHING_ROWS:
-            # The first packing is weighed by noise that still holds the curves.
-            rough = self._fit(samples, model, levels, 5 * HASTE)
+        if len(samples) > len(samples.teaching):
+            # A first packing is weighed by noise that still holds the curves.
+            rough = self._fit(samples.thinned(ROUGH_ROWS), model, levels, 3 * _haste(model))
             model, levels = dict(rough.model), rough.levels
-        return self._fit(samples, model, levels, HASTE)
+        return self._fit(samples, model, levels, _haste(model))
 
     def extended(self, samples: ArmSamples, earlier: Fit) -> Fit:
         """With more rows than an earlier fit had, whose levels they would hardly change."""
         readings = self._readings(samples, earlier.model, earlier.levels)
         return fit(
-            earlier.model, readings, {**EXPECTED, **earlier.levels}, noise="hold", haste=HASTE
+            earlier.model,
+            readings,
+            {**EXPECTED, **earlier.levels},
+            noise="hold",
+            haste=_haste(earlier.model),
         )
 
     def _fit(self, samples: ArmSamples, model: Model, levels: Levels, haste: float) -> Fit:
@@ -82,8 +89,8 @@ class ArmProblem:
         return fit(model, readings, levels, noise="resume", haste=haste)
 
     def _readings(self, samples: ArmSamples, model: Model, levels: Levels) -> list[Readings]:
-        some = teaching_rows(len(samples))
-        rest = samples[np.delete(np.arange(len(samples)), some)]
+        some = samples.teaching
+        rest = samples[~np.isin(samples.rows, some.rows)]
         batches = [batch.readings(self.chain) for batch in rest.batches()]
         packed = [Packed.of(batches, model, {**EXPECTED, **levels})] if batches else []
-        return [samples[some].readings(self.chain), *packed]
+        return [some.readings(self.chain), *packed]

@@ -17,6 +17,8 @@ from cellcal.solve.readings.touches import Pivots
 
 BATCH = 500  # rows, which bounds the memory that the curves' derivatives take
 SAME_JOINTS = 1e-3
+# This many rows teach the noise levels to about 5%. The others are packed.
+TEACHING_ROWS = 300
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,14 @@ class ArmSamples:
             None if part is None else part[some] for part in (self.positions, self.rotations)
         )
         return ArmSamples(self.rows[some], self.joints[some], *measured)
+
+    def thinned(self, most: int) -> "ArmSamples":
+        """At random, since a grid's rows repeat in a pattern."""
+        return self[np.sort(np.random.default_rng(0).permutation(len(self))[:most])]
+
+    @property
+    def teaching(self) -> "ArmSamples":
+        return self.thinned(TEACHING_ROWS)
 
     def batches(self) -> list["ArmSamples"]:
         return [self[start : start + BATCH] for start in range(0, len(self), BATCH)]

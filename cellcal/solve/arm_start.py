@@ -79,8 +79,8 @@ def _tool_turn(samples: ArmSamples, chain: Chain, frames: Model) -> dict[str, Bl
         raise Refusal(
             "orientations-misfit",
             f"The positions fit this arm, but the orientations are {np.degrees(apart):.0f}° off. "
-            "Give rx,ry,rz as the target's rotation vector in the tracker's frame, not as Euler "
-            "angles, or remove those columns.",
+            "Give the target's orientation in the tracker's frame: rx,ry,rz must be a rotation "
+            "vector, and Euler angles are named roll,pitch,yaw. Or remove those columns.",
         )
     return {"tool_turn": Block.of_vector(g.rotation_vector(usual), ANGLE_UNIT)}
 

@@ -160,7 +160,7 @@ def fit(
             learn_levels(groups, weights, step, root, levels) if learning else (levels, {})
         )
         creep = max((abs(learnt[name] / levels[name] - 1) for name in freedom), default=0)
-        if sigmas < SETTLED_SIGMAS and creep < haste * SETTLED_LEVELS:
+        if sigmas < SETTLED_SIGMAS and creep < min(haste * SETTLED_LEVELS, 0.25):
             break
         model, rows = _descend(model, readings, step, groups, weights)
         levels = dict(learnt)

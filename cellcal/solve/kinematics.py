@@ -14,7 +14,7 @@ from cellcal.kinematics.robot import Robot
 from cellcal.result import Check, CorrectedArm, Finding, Result, info, warning
 from cellcal.result.arm import ArmBefore, ArmRank, HeldOut
 from cellcal.solve import checks
-from cellcal.solve.arm_fit import TEACHING_ROWS, ArmProblem, teaching_rows
+from cellcal.solve.arm_fit import ROUGH_ROWS, ArmProblem
 from cellcal.solve.arm_rank import arm_rank
 from cellcal.solve.arm_samples import ArmSamples, size_of
 from cellcal.solve.arm_start import rigid_fit, start
@@ -48,7 +48,7 @@ def solve_kinematics(
     can_turn = _can_show_the_tip(robots[0].chain)
     if can_turn and not choices.blocks & {"tip", "point", "base"}:
         require_turns(robots[0].chain.flange(samples.joints), "the tool point")
-    robot, frames, plausible = start(samples[teaching_rows(len(samples))], robots)
+    robot, frames, plausible = start(samples.teaching, robots)
     if not can_turn:
         frames = {**frames, "tip": frames["tip"].believed(UNSEEN_TIP_SIGMA)}
 
@@ -60,8 +60,7 @@ def solve_kinematics(
     fit, held_out = _fit_and_judge(problem, good, geometry, test)
     fit.require_answer(MORE_ROWS)
 
-    some = good[:: 1 + len(good) // (10 * TEACHING_ROWS)]
-    rank = arm_rank(some, robot.chain, fit.model, fit.levels)
+    rank = arm_rank(good.thinned(ROUGH_ROWS), robot.chain, fit.model, fit.levels)
     misses = good.misses(robot.chain, fit.values)
     # As everywhere, the plain `tcp` is the one that suits the links as they were given.
     before = rigid_fit(good, robot.chain, fit.model).values
@@ -130,7 +129,7 @@ def _fit_and_judge(
             found = np.hstack([found, misses(fit, fitted, unseen)])
             if found.shape[1] >= ENOUGH_HELD_OUT:
                 break
-        is_large = len(samples) > 2 * TEACHING_ROWS
+        is_large = len(samples) > 2 * len(samples.teaching)
         fit = problem.extended(samples, fit) if is_large else problem.whole(samples, geometry)
     before, after = found / g.MM
     return fit, HeldOut(

@@ -10,36 +10,26 @@ from cellcal import geometry as g
 from cellcal.arrays import Array, Mask, Pose
 from cellcal.errors import BadInput, Refusal
 from cellcal.formats.arm_robot import read_robots
-from cellcal.kinematics.chain import Chain
 from cellcal.kinematics.inverse import approach
 from cellcal.kinematics.models import JOINT_RANGE
 from cellcal.kinematics.robot import Robot
-from cellcal.records import storage
-from cellcal.records.cell import Cell
-from cellcal.records.run import Run
+from cellcal.procedures.stored import RESULT, Stored
 from cellcal.result import Finding, Result, warning
 from cellcal.solve.corrected import Corrected
 
 # A sound arm's corrections are hundredths of a degree. Near a singularity they grow without bound.
 LARGE_CORRECTION = np.radians(2)
+LIMITING = ("no-gain", "not-shown", "one-point")  # findings that bear on every use of a result
 
 
 def open_corrected_arm(path: Path, robot: str | None = None) -> tuple[Corrected, list[Finding]]:
     """From a saved result, a run's folder or a cell's, with any doubts about that result."""
-    if path.is_dir():
-        run = Run(path) if (path / "run.json").exists() else Cell(path).active_run()
-        if run is None:
-            raise BadInput(
-                "no-calibration",
-                f"{path} has no active calibration. Run `cellcal calibrate`, or give a result that "
-                "`cellcal solve kinematics --save` wrote.",
-            )
-        result = run.read_result()
-        arm = Corrected.from_result(result, run.chain)
-    else:
-        result = storage.read_json(path, Result)
-        arm = Corrected.from_result(result, _controller(path, robot))
-    doubts = [one for one in result.findings if one.code in ("no-gain", "not-shown", "one-point")]
+    remedy = "give --from a result that `cellcal solve kinematics --save` wrote"
+    is_cell = path.is_dir() and not (path / RESULT).exists()
+    stored = Stored.active(path, remedy) if is_cell else Stored.open(path)
+    result = stored.result
+    arm = Corrected.from_result(result, stored.run.chain if stored.run else _controller(robot))
+    doubts = [*stored.doubts, *(one for one in result.findings if one.code in LIMITING)]
     if result.simulated:
         doubts.append(warning("simulated", "This calibration is of a simulated cell's arm."))
     if result.exit_code:
@@ -48,10 +38,9 @@ def open_corrected_arm(path: Path, robot: str | None = None) -> tuple[Corrected,
     return arm, doubts
 
 
-def _controller(result_file: Path, robot: str | None) -> Robot | Chain | None:
+def _controller(robot: str | None) -> Robot | None:
     if robot is None:
-        beside = result_file.with_name("run.json")
-        return Run(beside.parent).chain if beside.exists() else None
+        return None
     first, *others = read_robots(robot)
     if others or not first.calibrated:
         raise BadInput(
