@@ -21,6 +21,7 @@ from cellcal.errors import BadInput, CellBusy, CellcalError, DeviceFault, Refusa
 from cellcal.formats.poses import MAX_METRES, Format
 from cellcal.kinematics.identity import ArmIdentity
 from cellcal.offline import handeye, inputs, tcp
+from cellcal.offline.recording import Request
 from cellcal.result import TRANSFORM_KEYS, Finding, Result
 
 if TYPE_CHECKING:
@@ -83,7 +84,7 @@ def solve_handeye(
     """`cellcal solve handeye`. Arrays hold 4x4 poses, or rows of x, y, z and a rotation vector."""
     if mount not in (None, *TRANSFORM_KEYS):
         raise BadInput("usage", f"{mount!r} is no mount. Give {' or '.join(TRANSFORM_KEYS)}.")
-    request = handeye.Request(
+    request = Request(
         poses=_poses(poses, "poses"),
         target_poses=None if target_poses is None else _poses(target_poses, "target_poses"),
         mount=mount,

@@ -59,6 +59,8 @@ def read(tmp_path):
         ("\n".join([*ROWS, "0 0 0 1"]), "m"),
         (" ".join(ROWS), "m"),
         ("400;-100;300;30;-20;170", "kuka"),
+        ("x,y,z,alpha,beta,gamma\n(400, -100, 300), (30, -20, 170)", "kuka"),
+        ("n,x,y,z,a,b,c\n1,400,-100,300,30,-20,170\nTotal,400,-100,300,30,-20,170", ""),
         ("0.4,-0.1,0.3,170,-20,30", "fanuc,m"),
         ("{rows: 6, cols: 1, data: [[0.4], [-0.1], [0.3], [2.91891], [0.734056], [0.580709]]}", ""),
     ],
@@ -197,8 +199,11 @@ def test_thousands_are_read_where_they_cannot_be_decimals(read):
         ('<?xml version="1.0"?><!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', "", "DOCTYPE"),
         ("\n" * 300_001 + "1", "", "over 300000 lines"),
         ("Dear Sir", "", "holds no poses"),
+        ("n,x,y,rx,ry,rz\n1,0,0,0,0,0", "ur", "line 1: the header has no column for z."),
+        ("n,x,y,z,rx,ry\n1,0,0,0,0,0", "ur", "no column for rz."),
+        ("0.1,(0.2),0.3,0,0,0", "ur", "value 2 is '(0.2)'"),
     ],
-    ids=range(16),
+    ids=range(19),
 )
 def test_what_cannot_be_read_for_sure_is_refused_with_its_cause(read, text, words, message):
     with pytest.raises(BadInput) as refused:

@@ -45,9 +45,9 @@ def solve_handeye(
     json: Json = False,
 ) -> Outcome:
     """Find the hand-eye transform from poses, with images or with the board's poses."""
-    from cellcal.offline import handeye
+    from cellcal.offline import handeye, recording
 
-    request = handeye.Request(
+    request = recording.Request(
         poses=poses,
         mount=mount.value if mount else None,
         target_poses=target_poses,

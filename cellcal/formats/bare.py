@@ -10,6 +10,7 @@ import numpy as np
 
 from cellcal.arrays import Array
 from cellcal.errors import BadInput
+from cellcal.formats.columns import lacking
 from cellcal.formats.files import MAX_TEXT_BYTES, require_small
 from cellcal.formats.listing import Listing, bad_row, is_number, require_few, stacked
 from cellcal.formats.table import (
@@ -20,42 +21,54 @@ from cellcal.formats.table import (
     spreadsheet_numbers,
 )
 
+_EMPTY = " \t,;|[]()\"'"
 _IMAGE = re.compile(r".*\.(png|jpe?g|bmp|tiff?|p[gp]m|webp)", re.IGNORECASE)
 _NOT_NUMBERS = (OSError, ValueError, EOFError, MemoryError, OverflowError, TypeError, SyntaxError)
 _BAD_ARCHIVE = (zipfile.BadZipFile, zlib.error, NotImplementedError, RuntimeError, TokenError)
 
 
 def _cells(line: str) -> list[str]:
-    line = re.sub(r"""[][()"']""", " ", line).strip(" ,;\t|")
+    # Brackets around one number may be a spreadsheet's minus sign, so they stay, and are refused.
+    line = re.sub(r"""(\(\d+[.,]?\d*\))|[][()"']""", r"\1", line).strip(" ,;\t|")
     # A comma is a decimal one where something else parts the numbers.
     others = re.search(r"[;|]|\d\s+[-+−\d.]", line) and not re.search(r",\s", line)
-    parts = re.split(r"\s*[;|]\s*|\s+" if others else r"\s*,\s*|\s+", line)
-    return parts if line else []
+    return re.split(r"\s*[;|]\s*|\s+" if others else r"\s*,\s*|\s+", line)
+
+
+def _is_row(line: str) -> bool:
+    """A title may hold a date, but a row with one broken cell is no title."""
+    cells = _cells(line)
+    return sum(is_number(cell.replace(",", ".")) for cell in cells) >= max(3, len(cells) / 2)
+
+
+def _require_no_broken_header(path: Path, line: int, text: str) -> None:
+    names = re.split(r"[,;\t|]", text)
+    if missing := lacking(names if len(names) > 1 else text.split()):
+        raise BadInput(
+            "bad-header",
+            f"{path}, line {line}: the header has no column for {', '.join(missing)}. Give it "
+            "x,y,z,rx,ry,rz, or the whole of another rotation such as qx,qy,qz,qw.",
+        )
 
 
 def read_rows(path: Path, text: str) -> Listing:
-    rows: list[list[str]] = []
-    places, count, titles = [], 0, 0
-    for line, content in enumerate(text.split("\n"), start=1):
-        if is_comment(content.strip()) or not (cells := _cells(content)):
-            continue
-        require_few_cells(path, count := count + len(cells))
-        # A title may hold a date, but a row with one broken cell is no title.
-        if not rows and sum(is_number(cell.replace(",", ".")) for cell in cells) < max(
-            3, len(cells) / 2
-        ):
-            if (titles := titles + 1) > HEADER_WITHIN:
-                break
-            continue
-        rows.append(cells)
-        places.append(f"{path}, line {line}")
-    if not rows:
+    numbered = enumerate(text.split("\n"), start=1)
+    lines = [
+        (n, line) for n, line in numbered if line.strip(_EMPTY) and not is_comment(line.strip())
+    ]
+    first = next((n for n, (_, line) in enumerate(lines[:HEADER_WITHIN]) if _is_row(line)), None)
+    if first is None:
         raise BadInput(
             "bad-header",
             f"{path} holds no poses in any form that cellcal reads. Its first line is "
             f"{first_line(text)}. Give a table with the header x,y,z,rx,ry,rz.",
         )
-    require_few(len(rows) // (4 if len(rows[0]) == 4 else 1), path)
+    if first:
+        _require_no_broken_header(path, *lines[first - 1])
+    lines = lines[first:]
+    require_few(len(lines) // (4 if len(_cells(lines[0][1])) == 4 else 1), path)
+    require_few_cells(path, sum(map(text.count, ",;|")))
+    rows, places = [_cells(line) for _, line in lines], [f"{path}, line {n}" for n, _ in lines]
     images = [row.pop(0) for row in rows] if _IMAGE.fullmatch(rows[0][0]) else None
     numbers = stacked(spreadsheet_numbers(rows, places), places)
     if numbers.shape[1] == 4 and not images:

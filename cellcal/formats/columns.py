@@ -10,6 +10,7 @@ from cellcal.formats import conventions
 from cellcal.formats.listing import Listing
 from cellcal.formats.table import UNITS, Table
 
+MAX_COLUMNS = 500  # later ones are not looked at
 POSITION = ("x", "y", "z")
 JOINTS = ("q1", "q2", "q3", "q4", "q5", "q6")
 # The first set that is all there counts. Its words hold where no column names a unit.
@@ -68,12 +69,26 @@ def _rotation_among(roles: set[str]) -> tuple[str, ...] | None:
 
 
 def names_poses(header: Sequence[str]) -> bool:
-    roles = {_column(name).role for name in header[:500]}
+    roles = {_column(name).role for name in header[:MAX_COLUMNS]}
     return bool(_rotation_among(roles)) or set(JOINTS) <= roles
 
 
+def lacking(header: Sequence[str]) -> list[str]:
+    """What a header that names only a part of a pose is short of.
+
+    Nothing, if it names none of it, or has x, y and z first and then angles by unknown names:
+    the numbers are then read as if they had no header.
+    """
+    roles = [_column(name).role for name in header[:MAX_COLUMNS]]
+    nearest = min(list(ROTATIONS)[1:], key=lambda names: len(set(names) - set(roles)) / len(names))
+    in_order = list(POSITION) in (roles[:3], roles[1:4])
+    if len({*POSITION, *nearest} & set(roles)) < (5 if in_order else 3):
+        return []
+    return [name for name in (*POSITION, *nearest) if name not in roles]
+
+
 def read_columns(table: Table) -> Listing:
-    columns = [_column(name) for name in table.header[:500]]
+    columns = [_column(name) for name in table.header[:MAX_COLUMNS]]
     roles = {column.role for column in columns}
 
     def pick(role: str) -> Column:

@@ -8,7 +8,7 @@ import cv2
 
 from cellcal.errors import BadInput
 from cellcal.formats import conventions
-from cellcal.formats.columns import names_poses, read_columns
+from cellcal.formats.columns import MAX_COLUMNS, names_poses, read_columns
 from cellcal.formats.files import read_text
 from cellcal.formats.listing import (
     MAX_POSE_FILES,
@@ -118,8 +118,8 @@ def _poses(path: Path, records: list[Node], words: str) -> Listing:
     if header is None:
         return _plain(path, records, words)
     lines = [line_of(record) for record in records]
-    cells = [[str(row.get(name, "")) for name in header[:500]] for row in rows]
-    return read_columns(Table(path, header[:500], lines, cells))
+    cells = [[str(row.get(name, "")) for name in header[:MAX_COLUMNS]] for row in rows]
+    return read_columns(Table(path, header[:MAX_COLUMNS], lines, cells))
 
 
 def _plain(path: Path, records: list[Node], words: str) -> Listing:
@@ -127,7 +127,8 @@ def _plain(path: Path, records: list[Node], words: str) -> Listing:
         raise _no_poses(path)
     places = [place_of(path, record) for record in records]
     numbers = stacked([numbers_in(path, record) for record in records], places)
-    if numbers.shape[1] not in (6, 7, 8, 12, 16):
+    square = isinstance(first := records[0], dict) and first.get("rows") == "4"
+    if numbers.shape[1] not in ((16,) if square else (6, 7, 8, 12, 16)):
         raise bad_row(places[0], f"{numbers.shape[1]} numbers make no pose. Correct the entry.")
     return Listing(places, numbers, conventions.parse(words))
 

@@ -19,9 +19,7 @@ from cellcal.kinematics.models import ArmModel
 from cellcal.result import Finding, warning
 from cellcal.solve.readings.arm import ArmPoses
 
-POSITION = ("x", "y", "z")
-ROTATION = ("rx", "ry", "rz")
-JOINTS = ("q1", "q2", "q3", "q4", "q5", "q6")
+POSITION, ROTATION = ("x", "y", "z"), ("rx", "ry", "rz")
 
 MAX_METRES = 20.0
 MAX_RADIANS = 2 * np.pi + 0.01  # UR's rotation vectors can be longer than π

@@ -44,7 +44,7 @@ LANGUAGES = (
     Language(
         "fanuc",
         "P[1]{ GP1: UF : 0, UT : 1, X = 1 mm, Y = 2 mm, Z = 3 mm, W = 4 deg, P = 5 deg, R = 6 deg}",
-        sign=r"^/POS\b|GP1 ?:",
+        sign=r"^/(?:PROG|POS)\b|GP1 ?:",
         ignored=r"\A(?s:.*?)^/POS\b",
         start=r"\bP ?\[[^\]\n]{0,60}\]|\bGP1 ?:",
         pose=r"(?:P ?\[[^\]\n]{0,60}\]\s{0,99}\{\s{0,99})?GP1 ?:[^{}=]{0,300}?\b"
@@ -79,7 +79,7 @@ LANGUAGES = (
         "abb",
         "[[400,-100,300],[1,0,0,0],[0,0,0,0],[9E9,9E9,9E9,9E9,9E9,9E9]]",
         sign=rf"\b(?:rob|joint)target\b|\[ ?\[{_listed(3)}\] ?, ?\[{_listed(4)}\]",
-        ignored=r"!.*|\b(?:tool|wobj|load|speed|zone)data\b[^;]{0,2000};",
+        ignored=r"!.*|(?:\b(?:tool|wobj|load|speed|zone)data\b|\[ ?(?:TRUE|FALSE))[^;]{0,2000};",
         start=r"\b(?:rob|joint)target +\w{1,40} ?:=|\[ ?\[(?! ?\[)",
         pose=rf"(?:robtarget[^\[;]{{1,99}})?\[ ?\[{_listed(3)}\] ?,\s{{0,99}}\[{_listed(4)}\]",
         joints=r"jointtarget[^;]{0,2000};|\[ ?\[" + _listed(6) + r"\]",
@@ -102,7 +102,7 @@ LANGUAGES = (
 
 
 def language_of(text: str) -> Language | None:
-    head = text[:1_000_000]
+    head = text[:100_000]
     return next((each for each in LANGUAGES if re.search(each.sign, head, _FLAGS)), None)
 
 

@@ -26,6 +26,7 @@ UNITS = {
     **dict.fromkeys(("rad", "radian", "radians"), "rad"),
     "cm": "cm",
 }
+_SUMMARIES = ("total", "sum", "average", "mean")
 _GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}([., '\u00a0\u202f])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")
 _MAYBE_GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -100,13 +101,14 @@ def first_line(text: str) -> str:
     return repr(text.strip().partition("\n")[0][:80])
 
 
-def require_modest(path: Path, text: str) -> None:
+def _require_modest(path: Path, text: str) -> None:
     if text.count("\n") > MAX_LINES or max(map(len, text.split("\n"))) > MAX_LINE_LENGTH:
         raise BadInput(
             "too-large",
             f"{path} has over {MAX_LINES} lines, or a line of over {MAX_LINE_LENGTH} characters. "
             "Check that it is the right file, and keep fewer rows.",
         )
+    require_few_cells(path, len(text.split(maxsplit=MAX_CELLS)))
 
 
 def require_few_cells(path: Path, cells: int) -> None:
@@ -120,7 +122,7 @@ def is_comment(cell: str) -> bool:
 
 
 def find_table(path: Path, text: str, is_header: Callable[[list[str]], bool]) -> Table | None:
-    require_modest(path, text)
+    _require_modest(path, text)
     for separator in SEPARATORS:
         rows = _rows(path, text, separator)
         for _, cells in islice(rows, HEADER_WITHIN):
@@ -161,7 +163,7 @@ def _collect(path: Path, header: list[str], rows: Iterator[tuple[int, list[str]]
     table = Table(path, header, [], [])
     for line, cells in rows:
         hidden = re.fullmatch("#{3,}", cells[0]) and any(cells[1:]) and len(cells) == len(header)
-        if is_comment(cells[0]) and not hidden:
+        if (is_comment(cells[0]) and not hidden) or cells[0].lower() in _SUMMARIES:
             continue
         if not table.rows and sum(cell.lower().strip("[]()") in UNITS for cell in cells) >= 3:
             for column, unit in enumerate(cells[: len(header)]):

@@ -9,11 +9,12 @@ from cellcal import geometry as g
 from cellcal.arrays import Array
 from cellcal.formats.poses import PoseFile
 from cellcal.offline import trial
+from cellcal.offline.recording import MOST_LOST
 from cellcal.offline.trial import CLEARLY, FITS, Rows, Sights, Trial, apart, spread, try_pairs
 from cellcal.result import Mount
 from cellcal.solve.readings.pairs import predict_boards
 
-SHIFTS = (1, -1, 2, -2, 3, -3)
+SHIFTS = [sign * rows for rows in range(1, MOST_LOST + 1) for sign in (1, -1)]
 MOST_MATCHED = 100
 GROSS = np.radians(10)
 

@@ -13,8 +13,6 @@ from cellcal.formats.poses import MAX_RADIANS, PoseFile
 from cellcal.offline import trial
 from cellcal.offline.trial import CLEARLY, FITS, Sights, Trial, spread, try_pairs
 from cellcal.result import Finding, Mount, warning
-from cellcal.solve import closed_form
-from cellcal.solve.pivot import NO_PIVOT
 from cellcal.solve.recording import PRINT_ERROR
 
 MOST_TRIED = 40  # pairs of rotation readings
@@ -41,7 +39,7 @@ def _count(flange: Convention, target: Convention) -> int:
     return len({*flange.values(), *target.values()})
 
 
-def _rotation_changes(file: PoseFile | None) -> Iterator[Convention]:
+def rotation_changes(file: PoseFile | None) -> Iterator[Convention]:
     yield {}
     if file is None:
         return
@@ -63,7 +61,7 @@ def _rotation_changes(file: PoseFile | None) -> Iterator[Convention]:
                 yield change
 
 
-def _reread(file: PoseFile, change: Convention, rows: trial.Rows) -> Array:
+def reread(file: PoseFile, change: Convention, rows: trial.Rows) -> Array:
     return to_poses(file.numbers[rows], file.convention | change)
 
 
@@ -93,7 +91,7 @@ def _meaning(file: PoseFile, change: Convention, what: str, inverted: str) -> st
     return f"{file.asked.asking(change)} ({what}: {parts})"
 
 
-def _of_flange(file: PoseFile, change: Convention) -> str:
+def flange_option(file: PoseFile, change: Convention) -> str:
     return _meaning(file, change, "the poses", "the base in the flange")
 
 
@@ -115,17 +113,17 @@ class HandEyeInput:
     def _poses(self, flange: Convention, target: Convention) -> tuple[Array, Sights]:
         some = self.sights[spread(len(self.sights.rows))]
         if self.targets and target:
-            some = Sights(_reread(self.targets, target, some.rows), some.rows)
-        return _reread(self.flanges, flange, some.rows), some
+            some = Sights(reread(self.targets, target, some.rows), some.rows)
+        return reread(self.flanges, flange, some.rows), some
 
     def _likely_rotations(self, limit: float) -> list[tuple[Convention, Convention]]:
         """No reading fits better than its turns match, which is quick to see for all of them."""
-        of_flange = list(_rotation_changes(self.flanges))
+        of_flange = list(rotation_changes(self.flanges))
         flanges = np.array([self._poses(change, {})[0] for change in of_flange])
         first = np.tile(np.arange(flanges.shape[1]), 2)
         second = (first + np.repeat([1, 3], flanges.shape[1])) % flanges.shape[1]
         scored: list[tuple[float, Convention, Convention]] = []
-        for target in _rotation_changes(self.targets):
+        for target in rotation_changes(self.targets):
             mismatch = trial.turn_mismatch(
                 flanges, self._poses({}, target)[1].variants(), first, second
             )
@@ -217,7 +215,7 @@ class HandEyeInput:
         self, flange: Convention, target: Convention, mount: Mount, size: str, *, with_place: bool
     ) -> str:
         parts = [f"--mount {mount}"] * (mount != self.mount)
-        parts += [_of_flange(self.flanges, flange)] if flange else []
+        parts += [flange_option(self.flanges, flange)] if flange else []
         if self.targets and target:
             parts.append(
                 _meaning(self.targets, target, "the target poses", "the camera in the board")
@@ -261,33 +259,4 @@ class HandEyeInput:
             f"{seen} They fit as well, with the board in view, with {'; or with '.join(options)}. "
             f"{NEVER_SWITCHED} To take them as they are, give "
             f"{self.targets.asked.asking({'direction': 'direct'})}.",
-        )
-
-
-def require_best_pivot_reading(file: PoseFile) -> None:
-    """Raises if the tip stays on one point far better when the rotations are read otherwise."""
-    rows = spread(len(file))
-
-    def wander(change: Convention) -> float:
-        flanges = _reread(file, change, rows)
-        if not trial.turns_enough(flanges):
-            return np.inf
-        kept = np.arange(len(rows))
-        for _ in range(4):
-            values = closed_form.pivot(flanges[kept])
-            misses = np.linalg.norm(g.place(flanges, values["tip"]) - values["point"], axis=1)
-            kept = np.argsort(misses)[: max(trial.FEWEST, round(0.7 * len(rows)))]
-        return max(float(misses[kept].max()), 0.02 * g.MM)
-
-    (_, given), *others = ((change, wander(change)) for change in _rotation_changes(file))
-    best = min(miss for _, miss in others)
-    # A tip that does not move fits every reading, and so shows nothing.
-    if best < min(NO_PIVOT / 2, given / CLEARLY, np.median([miss for _, miss in others]) / CLEARLY):
-        fitting = [change for change, miss in others if miss < 2 * best]
-        fewest = min(map(len, fitting))
-        options = [_of_flange(file, change) for change in fitting if len(change) == fewest]
-        raise Refusal(
-            "wrong-convention",
-            f"As read, no tip stays on one point. One stays within {best / g.MM:.2g} mm with "
-            f"{'; or with '.join(options[:3])}. {NEVER_SWITCHED}",
         )

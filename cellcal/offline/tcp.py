@@ -8,7 +8,7 @@ from cellcal.config.choices import NO_CHOICES, Choices
 from cellcal.errors import Refusal
 from cellcal.formats.poses import Format, PoseFile
 from cellcal.offline.inputs import STALE_POSE, Poses, Solved, open_poses, require_motion
-from cellcal.offline.rereading import require_best_pivot_reading
+from cellcal.offline.pivot_rereading import require_best_reading
 from cellcal.result import Finding, Result, warning
 from cellcal.solve.checks import NO_BUDGET, Budget
 from cellcal.solve.pivot import solve_pivot
@@ -25,11 +25,11 @@ def solve_tcp(
         if not (choices.known or choices.fixed):
             require_motion(file.poses, "flange's pose", STALE_POSE)
         result = solve_pivot(file.poses, choices, budget)
-    except Refusal:
-        require_best_pivot_reading(file)
+    except Refusal as refusal:
+        require_best_reading(file, refusal.code)
         raise
     if result.excluded or (result.residual or {})["tip_mm"] > BEYOND_DOUBT_MM:
-        require_best_pivot_reading(file)
+        require_best_reading(file, "wrong-convention")
     return Solved(result.updated(*file.notes, *_implausible(file, result)), file)
 
 
