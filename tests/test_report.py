@@ -19,7 +19,7 @@ from tests.test_mistakes import BOARDS, FLANGES
 
 CHROMIUM = shutil.which("chromium")
 needs_chromium = pytest.mark.skipif(
-    not CHROMIUM and os.environ.get("CI") != "true", reason="chromium is not installed"
+    not (CHROMIUM or os.environ.get("CI")), reason="chromium is not installed"
 )
 NOTE = '<img src="x.png" onerror=alert(1)> & {{ 7 * 7 }} </style>'
 
