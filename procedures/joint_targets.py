@@ -14,7 +14,7 @@ from cellcal.kinematics.inverse import approach
 from cellcal.kinematics.models import JOINT_RANGE
 from cellcal.kinematics.robot import Robot
 from cellcal.procedures.stored import RESULT, Stored
-from cellcal.result import Finding, Result, warning
+from cellcal.result import Finding, Result, info, warning
 from cellcal.solve.corrected import Corrected
 
 # A sound arm's corrections are hundredths of a degree. Near a singularity they grow without bound.
@@ -30,6 +30,11 @@ def open_corrected_arm(path: Path, robot: str | None = None) -> tuple[Corrected,
     result = stored.result
     arm = Corrected.from_result(result, stored.run.chain if stored.run else _controller(robot))
     doubts = [*stored.doubts, *(one for one in result.findings if one.code in LIMITING)]
+    if arm.fitted.joint_ranges_deg is None:
+        message = (
+            "These link errors come from a hand-eye calibration, and hold only near its poses."
+        )
+        doubts.append(info("near-its-poses", message))
     if result.simulated:
         doubts.append(warning("simulated", "This calibration is of a simulated cell's arm."))
     if result.exit_code:

@@ -131,6 +131,12 @@ def test_repeated_poses_do_not_flatter_the_held_out_figure(solve):
     assert "test-not-independent" in codes(solve(rows, test=rows[:3]))
 
 
+def test_a_tracker_that_was_bumped_half_way_is_warned_of(solve):
+    rows = rows_of(30)
+    rows[15:, 6] += 0.004
+    assert "large-scatter" in codes(solve(rows, test=rows_of(10, seed=1)))
+
+
 def test_joints_alone_are_refused_unless_the_tip_was_held_on_one_point(solve):
     tip = np.array([0.05, -0.04, 0.15])
     point = carry(true_flange(ARM, TOOL_DOWN), tip)

@@ -176,7 +176,7 @@ def _fix(text: str) -> tuple[str, Array | None]:
         raise _fault(
             text, "a parameter is fixed whole and exactly. For one axis or a sigma, use `known`"
         )
-    if values is None and name not in _PLACES:
+    if values is None and name not in (*_PLACES, "tool_turn"):
         return kind.block, None
     return kind.block, _plausible(
         text, name, kind.to_code(_numbers(text, values, len(kind.scale), kind.unit))
@@ -186,7 +186,7 @@ def _fix(text: str) -> tuple[str, Array | None]:
 def _known(text: str) -> Known:
     name, axis, values, written_sigma = _split(text)
     kind = KINDS[name]
-    if (axis and name not in _PLACES) or (name not in _PLACES and len(set(kind.scale)) > 1):
+    if name not in _PLACES and (axis or name in ("links", "joint_curves")):
         raise _fault(
             text,
             f"what is known must be a place or one of its axes ({', '.join(_PLACES)}), or a whole "

@@ -12,6 +12,7 @@ from cellcal.errors import BadInput
 from cellcal.formats.arm_columns import Columns
 from cellcal.formats.arm_samples import MAX_JOINTS
 from cellcal.formats.files import read_text
+from cellcal.formats.listing import is_number
 from cellcal.formats.poses import MAX_RADIANS
 from cellcal.formats.table import Table
 from cellcal.formats.tree import Node, entry, read_tree
@@ -23,7 +24,7 @@ ROS_LINKS = ("shoulder", "upper_arm", "forearm", "wrist_1", "wrist_2", "wrist_3"
 ROS_TERMS = ("x", "y", "z", "roll", "pitch", "yaw")
 MAX_BYTES = 20_000
 LONGEST_LINK = 10.0
-_DH_LABELS = ("joint", "link", "name", "i", "comment")
+_DH_LABELS = ("joint", "link", "i")
 _SLIDES = {"r": False, "revolute": False, "p": True, "prismatic": True}
 
 
@@ -119,7 +120,9 @@ def _read_dh(path: Path) -> Chain:
     table, modified = columns.table, "alpha prev" in columns.roles
     a_name, alpha_name = ("a prev", "alpha prev") if modified else ("a", "alpha")
     known = (a_name, alpha_name, "d", "theta", "type", *_DH_LABELS)
-    if unknown := [column.name for column in columns.columns if column.role not in known]:
+    others = [column.name for column in columns.columns if column.role not in known]
+    # Numbers under another name, such as `offset`, would be lost without a word.
+    if unknown := [name for name in others if is_number(table.text(name)[0].replace(",", "."))]:
         names = ", ".join(known[:5]).replace(" prev", "_prev")
         raise _fault(path, f"the column {unknown[0][:40]!r} is unknown. Use {names}.")
     if not 2 <= len(table.rows) <= MAX_JOINTS:

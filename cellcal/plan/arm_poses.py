@@ -20,7 +20,7 @@ LEAST_DRAWS, DRAWS_FOR_EACH = 5000, 100
 # From the taught view. Joint 1 stays on the side of the cell that cell.toml describes.
 SWING = np.radians([90, 90, 120, 180, 120, 180])
 TILT = np.radians(90)  # of the tool from the taught view's, so that a tracker can face it
-BATCH, CANDIDATES, GOALS = 10, 400, 300
+BATCH, CANDIDATES, GOALS = 5, 200, 300
 MAX_REJECTIONS = 60
 # An uncalibrated arm, as published ones are. The joints' noise stands for the finer curves.
 _LEVELS = {

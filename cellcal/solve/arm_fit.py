@@ -59,7 +59,7 @@ class ArmProblem:
         some = samples.teaching
         model = chosen({**frames, **arm_blocks(self.chain)}, self.choices, strict=False)
         result = screened_fit(model, [some.readings(self.chain)], EXPECTED, [plausible])
-        return result, agreeing(result, samples.readings(self.chain).rows(result.values))
+        return result, agreeing(result, (batch.readings(self.chain) for batch in samples.batches()))
 
     def whole(self, samples: ArmSamples, geometry: Fit) -> Fit:
         """With the curves too, each level learnt from these rows."""

@@ -15,7 +15,7 @@ from cellcal.solve.readings.arm import ArmPoses
 from cellcal.solve.readings.positions import Positions
 from cellcal.solve.readings.touches import Pivots
 
-BATCH = 500  # rows, which bounds the memory that the curves' derivatives take
+BATCH = 500  # rows, which bounds the memory that derivatives take
 SAME_JOINTS = 1e-3
 # This many rows teach the noise levels to about 5%. The others are packed.
 TEACHING_ROWS = 300
@@ -66,7 +66,8 @@ class ArmSamples:
         geometry = dict(values)
         curves = geometry.pop("joint_curves", None)  # spares their derivatives
         real = self if curves is None else replace(self, joints=curved(self.joints, curves))
-        return real.readings(chain, rigid=rigid).rows(geometry).residual[:, :3]
+        parts = (batch.readings(chain, rigid=rigid).rows(geometry) for batch in real.batches())
+        return np.vstack([part.residual[:, :3] for part in parts])
 
     def tool_turns(self, chain: Chain, base: Array) -> Array:
         """The target's rotation on the flange, by each row that has an orientation."""

@@ -30,7 +30,7 @@ from cellcal.solve.turns import MIN_SWING, least_swing, require_turns
 MIN_POSES, ADVISED_POSES = 10, 40
 MOST_LOST = 0.25
 FOLDS, ENOUGH_HELD_OUT = 5, 60
-FAR_FROM_MODEL = 0.003  # of the arm's size
+LARGE_SCATTER, FAR_FROM_MODEL = 0.001, 0.003  # of the arm's size
 UNSEEN_TIP_SIGMA = 0.05
 MORE_ROWS = "Add rows that move every joint widely, and turn the tool about two axes."
 CHECK_ROWS = "Check that each goes with its own joint angles, and that the arm stood still for it."
@@ -197,7 +197,14 @@ def _findings(
             "On rows outside the fit, the corrected arm is no better than the one given. Keep to "
             "that one, or add rows over the ranges in which the arm will work.",
         )
-    if held_out.before_mm * g.MM > FAR_FROM_MODEL * size_of(robot.chain, good.joints):
+    size_mm = size_of(robot.chain, good.joints) / g.MM
+    if held_out.after_mm > LARGE_SCATTER * size_mm:
+        yield warning(
+            "large-scatter",
+            f"Even corrected, the arm misses by {held_out.after_mm:.1f} mm RMS. Check that neither "
+            "tracker, base nor target moved part way, and that the arm stood still for each row.",
+        )
+    if held_out.before_mm > FAR_FROM_MODEL * size_mm:
         yield warning(
             "far-from-model",
             f"The links as given miss by {held_out.before_mm:.1f} mm, which is much for a sound "

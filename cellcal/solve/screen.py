@@ -1,6 +1,6 @@
 """Find the samples that do not belong, in stages, because learnt noise swells to hide them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from cellcal.arrays import Array, Mask
 from cellcal.errors import Refusal
 from cellcal.solve.estimator import Fit, fit
-from cellcal.solve.model import Model, Readings, Rows
+from cellcal.solve.model import Model, Readings
 from cellcal.solve.noise import Levels, upper_bounds, whiten
 from cellcal.solve.statistics import chi_square_limit
 from cellcal.solve.turns import least_swing
@@ -79,9 +79,10 @@ def screened_fit(
     return fit(result.model, readings, result.levels, kept=jury)
 
 
-def agreeing(result: Fit, rows: Rows) -> Mask:
+def agreeing(result: Fit, batches: Iterable[Readings]) -> Mask:
     """Which of many more samples agree with a fit that was made without them."""
-    residual = whiten(rows, result.model, result.levels).residual
+    rows = (batch.rows(result.values) for batch in batches)
+    residual = np.vstack([whiten(part, result.model, result.levels).residual for part in rows])
     score: Array = np.sum(residual**2, axis=1)
     return score <= NEAR * _limit(score, np.ones(len(score), dtype=bool), residual.shape[1])
 
