@@ -1,6 +1,7 @@
 """Real time. Every real driver stamps its readings with `time.monotonic`."""
 
 import time
+from datetime import UTC, datetime
 
 
 class RealClock:
@@ -9,3 +10,6 @@ class RealClock:
 
     def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
+
+    def wall(self) -> datetime:
+        return datetime.now(UTC)

@@ -3,9 +3,11 @@
 Times are seconds on the `Clock`. Any method raises DeviceFault if it cannot keep its promise.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from datetime import datetime
+from typing import Literal, Protocol
 
 from cellcal.arrays import Array, Image
 from cellcal.kinematics.identity import ArmIdentity
@@ -17,6 +19,9 @@ class Clock(Protocol):
         """A time that never steps."""
 
     def sleep(self, seconds: float) -> None: ...
+
+    def wall(self) -> datetime:
+        """The date and time in UTC, which may step. It only names and dates records."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +88,39 @@ class Probe(Protocol):
         """The present state, or once a trip that is over already. Raises if unknown or stale."""
 
 
+class NoProbe:
+    """For a cell or a tool that has none."""
+
+    notes = ()
+
+    def read(self) -> ProbeState:
+        return ProbeState(triggered=False, since=-math.inf)
+
+
+class Sensors(Protocol):
+    """What a controller can tell besides the arm's pose."""
+
+    def digital_input(self, bit: int) -> bool: ...
+
+    def joint_temperatures(self) -> Array:
+        """In °C."""
+
+
+StepKind = Literal["fit-tool", "board-off", "board-home", "place", "turn"]
+
+
+@dataclass(frozen=True)
+class Step:
+    """Something that only a person can do. Its subject is a tool's name or a station's."""
+
+    kind: StepKind
+    subject: str
+    text: str
+
+
+JOG_STEPS = (0.002, 0.0005, 0.0001)  # m
+
+
 class Operator(Protocol):
     def approve(self, plan: str) -> None:
         """Show what the arm is about to do. Return only if a person agrees."""
@@ -90,7 +128,16 @@ class Operator(Protocol):
     def deflect(self, tripped: Callable[[], bool]) -> bool:
         """Ask for the stylus to be pushed by hand, and wait for it. False if nobody attends."""
 
-    def pose(self, instruction: str, feedback: Callable[[], str]) -> None:
+    def require_presence(self, reason: str) -> None:
+        """Raise BadInput unless a person is there for the steps to come."""
+
+    def carry_out(self, step: Step) -> None:
+        """Return only once a person says that it is done, and that everyone is clear."""
+
+    def jog(self, station: str | None, instruction: str) -> Array | None:
+        """One key press, made from now on: a shift in the base, or None for "it is there"."""
+
+    def pose(self, name: str, instruction: str, feedback: Callable[[], str]) -> None:
         """Ask a person to move the arm, and show fresh feedback until they say that it is done."""
 
     def progress(self, stage: str, done: int, total: int) -> None: ...
@@ -103,3 +150,4 @@ class Devices:
     probe: Probe
     clock: Clock
     operator: Operator
+    sensors: Sensors | None = None

@@ -1,4 +1,4 @@
-"""Touch a ball in five places, aiming better after each contact."""
+"""Probe a ball or a pad, aiming better after each contact."""
 
 from dataclasses import replace
 
@@ -13,7 +13,6 @@ from cellcal.plan.probing import NARROW, WIDE, Visit, over_reference
 from cellcal.plan.stations import FIRST_DOUBT
 from cellcal.plan.survey import REFERENCE_DOUBT
 from cellcal.procedures.engine import Engine
-from cellcal.procedures.evaluate import arm_poses
 from cellcal.records.journal import Sample, Stage
 from cellcal.solve.cell import RADIUS_SIGMA, ball_blocks
 from cellcal.solve.estimator import fit
@@ -66,14 +65,22 @@ class Toucher:
     def leave(self) -> None:
         self._engine.gate.edge(self.visit.leave(), self.visit.target)
 
+    @property
+    def surprise(self) -> float:
+        """How far the contacts so far put the target from where it was expected."""
+        return float(np.linalg.norm(self.centre - self._expected.centre))
+
     def _fit_centre(self) -> Array:
+        if self._expected.kind == "pad":
+            tip = g.place(self.contacts[-1].base_T_flange_m, self.visit.scene.tip)
+            return np.append(self.centre[:2], tip[2] - self.visit.contact_radius)
         blocks = ball_blocks(self.visit.scene.tip, self._expected.centre, self.visit.contact_radius)
         model = {
             "tip": blocks["tip"].fixed(),
             "ball": blocks["ball"].believed(self._expected.doubt),
             "radius": blocks["radius"].believed(RADIUS_SIGMA),
         }
-        contacts = Contacts(arm_poses(self._engine.run, self.contacts))
+        contacts = Contacts(self._engine.run.arm_poses(self.contacts))
         return fit(model, [contacts], noise="hold").values["ball"]
 
 
@@ -86,22 +93,27 @@ def touch_reference(
     spread: float = WIDE,
     touches: int | None = None,
 ) -> Toucher:
-    """The reference ball must be there, so the first touch that finds nothing is a fault."""
+    """The reference must be there, so the first touch that finds nothing is a fault."""
     toucher = Toucher(engine, stage, name, reference_target(engine.config, centre, doubt))
     for normal in toucher.visit.normals(spread)[:touches]:
-        if not (toucher.search if spread == NARROW else toucher.touch)(normal):
-            raise DeviceFault(
-                "no-contact",
-                f"The probe made no contact, though it went {toucher.visit.press / g.MM:.1f} mm "
-                "past where the reference ball should be. Deflect the stylus by hand to check the "
-                "probe. If it works, teach `reference` again, with the tip 5 mm above the ball.",
-            )
+        if not toucher.search(normal):
+            raise no_contact(toucher)
     toucher.leave()
     return toucher
 
 
+def no_contact(toucher: Toucher) -> DeviceFault:
+    name = toucher.visit.target.name
+    return DeviceFault(
+        "no-contact",
+        f"The probe made no contact, though it went {toucher.visit.press / g.MM:.1f} mm past where "
+        f"{name} should be. Trip the probe by hand to check it. If it works, check the tool, and "
+        f"teach `reference` again, with the tip 5 mm above {name}.",
+    )
+
+
 def check_probe(engine: Engine, name: str, speed: float = np.inf) -> Toucher:
-    """See the probe trip, once, on top of the reference ball, and go to `park`."""
+    """See the probe trip, once, on top of the reference, and go to `park`."""
     scene, taught = engine.gate.scene, engine.run.taught
     upright = over_reference(scene, scene.chain.flange(taught.reference)[:3, :3])
     engine.go_to(reach_one(scene, upright, taught.reference), speed)
@@ -113,15 +125,15 @@ def check_probe(engine: Engine, name: str, speed: float = np.inf) -> Toucher:
 
 
 def search_reference(engine: Engine, stage: Stage, name: str) -> Array:
-    """The reference ball's centre, where it is known no better than it was taught."""
+    """The reference's centre, where it is known no better than it was taught."""
     return touch_reference(
         engine, stage, name, engine.gate.scene.ball, REFERENCE_DOUBT, NARROW
     ).centre
 
 
-def touch_tile(engine: Engine, station: str, target: Target) -> bool:
+def touch_tile(engine: Engine, stage: Stage, station: str, target: Target) -> bool:
     """Whether a station's ball was found on all sides. It may not be where the camera puts it."""
-    toucher = Toucher(engine, "test", station, target)
+    toucher = Toucher(engine, stage, station, target)
     pole, *sides = toucher.visit.normals(WIDE)
     felt = [pole]
 
@@ -134,7 +146,7 @@ def touch_tile(engine: Engine, station: str, target: Target) -> bool:
 
     toucher.doubting(FIRST_DOUBT)
     # A pole far from where it was expected leaves the sides unknown, so they are not risked.
-    if toucher.touch(pole) and np.linalg.norm(toucher.centre - target.centre) < target.doubt:
+    if toucher.touch(pole) and toucher.surprise < target.doubt:
         # It tells only that the tip is over the ball, until two neighbouring sides fix the middle.
         toucher.doubting(toucher.visit.contact_radius)
         missed = [normal for normal in sides if not touch_side(normal)]

@@ -1,47 +1,118 @@
 """The whole job: plan, measure, solve, and prove the result by touch."""
 
 from collections import Counter
+from typing import Literal
 
+from cellcal import geometry as g
 from cellcal.errors import BadInput, Refusal
 from cellcal.kinematics.identity import ArmIdentity
+from cellcal.plan.fixtures import reference_target
 from cellcal.plan.planner import Plan
+from cellcal.plan.probing import WARY
+from cellcal.plan.routes import Tour
+from cellcal.plan.survey import LEAST_DOUBT
 from cellcal.procedures.ball import touch_reference
 from cellcal.procedures.engine import Engine
-from cellcal.procedures.evaluate import fit_run
-from cellcal.procedures.planning import plan_afresh, show_plan
-from cellcal.procedures.scout import what_moved
-from cellcal.procedures.touch_test import touch_test
-from cellcal.records.approval import changes, terms_of
+from cellcal.procedures.fitting import fit_run, samples_in_the_fit
+from cellcal.procedures.jogging import jog_onto
+from cellcal.procedures.planning import completed_plan, plan_afresh, show_plan
+from cellcal.procedures.recheck import what_endangers, what_moved
+from cellcal.procedures.scout import require_as_typed
+from cellcal.procedures.touch_test import touch_stations
+from cellcal.procedures.verdict import judge_after_replay
+from cellcal.records.approval import (
+    ARM_TERMS,
+    CAMERA_TERMS,
+    Approval,
+    changes,
+    require_same,
+    terms_of,
+    tool_terms,
+)
 from cellcal.records.cell import Cell
+from cellcal.records.journal import Stage
 from cellcal.records.run import Run
 from cellcal.result import Result, info
-from cellcal.solve.touch_test import CONTACTS_NEEDED
+from cellcal.solve.touch_test import contacts_needed
+
+Part = Literal["tcp", "hand-eye"]
 
 
-def calibrate(engine: Engine) -> Result:
+def calibrate(engine: Engine, only: Part | None = None) -> Result:
+    """With `only`, the other part's samples come from the last calibration."""
+    if engine.run.other_tool:
+        only = "tcp"  # the camera stays bolted while a tool is swapped
+    if only and not engine.run.samples:
+        _adopt_the_rest(engine, only)
+    engine.return_board()
     return measure(engine, _approved_plan(engine) or plan_afresh(engine))
 
 
 def measure(engine: Engine, plan: Plan) -> Result:
     """From `park`. Whatever the journal holds already is not measured again."""
     engine.use(plan.survey)
-    taken = Counter(
-        (sample.kind, sample.name)
-        for sample in engine.run.samples
-        if sample.stage in ("tcp", "hand-eye")
-    )
-    touched = {
-        name
-        for (kind, name), count in taken.items()
-        if kind == "contact" and count >= CONTACTS_NEEDED
-    }
-    viewed = {name for kind, name in taken if kind == "view"}
+    steps = [_touch_reference, _view_board]
+    for step in reversed(steps) if engine.config.board.removable else steps:
+        step(engine, plan)
+    fitted = fit_run(engine.run)
+    if fitted.tcp and engine.config.touching == "mark":  # no scout has touched with it
+        require_as_typed(engine.config, fitted.tcp.xyz_mm * g.MM, LEAST_DOUBT)
+    touch_stations(engine, plan, fitted)
+    result = judge_after_replay(engine, plan, fitted, always=True)
+    if result.verdict == "pass" and engine.keeps_records:
+        # Drift checks replay part of what a person has just approved and watched.
+        approval = Approval.given_in(engine.run, plan, engine.clock.wall())
+        engine.cell.store_approval(engine.run, approval, "approved-check")
+    return result
 
-    for stop in engine.follow("TCP", plan.touches, touched):
-        touch_reference(engine, "tcp", stop.name, plan.survey.ball_m, plan.survey.doubt_m)
-    for stop in engine.follow("Hand-eye", plan.views, viewed):
+
+def _view_board(engine: Engine, plan: Plan) -> None:
+    for stop in engine.follow("Hand-eye", plan.views, _done(engine.run, plan.views, "hand-eye", 1)):
         engine.view("hand-eye", stop.name)
-    return touch_test(engine, plan.stations, fit_run(engine.run))
+
+
+def _touch_reference(engine: Engine, plan: Plan) -> None:
+    config, survey, doubt = engine.config, plan.survey, WARY
+    done = _done(engine.run, plan.touches, "tcp", contacts_needed(config))
+    if config.board.removable:
+        engine.release_board()
+    surprises = []
+    for stop in engine.follow("TCP", plan.touches, done):
+        if config.touching == "mark":
+            target = reference_target(config, survey.ball_m, survey.doubt_m)
+            jog_onto(engine, "tcp", stop.name, target, "the mark that `reference` was taught over")
+        else:
+            surprises.append(
+                touch_reference(engine, "tcp", stop.name, survey.ball_m, doubt).surprise
+            )
+            # A good arm finds it alike in every orientation, and need not start so far off.
+            doubt = min(survey.doubt_m + 2 * max(surprises), WARY)
+
+
+def _done(run: Run, tour: Tour, stage: Stage, needed: int) -> set[str]:
+    taken = [sample for sample in run.taken(stage) if sample.kind != "no-contact"]
+    if any(sample.source for sample in taken):
+        return {stop.name for stop in tour.stops}
+    return {name for name, count in Counter(s.name for s in taken).items() if count >= needed}
+
+
+def _adopt_the_rest(engine: Engine, only: Part) -> None:
+    run = engine.run
+    source = (Cell(engine.cell.folder) if only == "tcp" else engine.cell).latest_run()
+    if source is None:
+        raise BadInput(
+            "no-calibration",
+            "There is no calibration to take the other samples from. Run `cellcal calibrate`, "
+            "with the usual tool and without --only.",
+        )
+    stage: Stage = "hand-eye" if only == "tcp" else "tcp"
+    own = (*CAMERA_TERMS, "board.") if only == "tcp" else (*tool_terms(run), "probe.reference")
+    require_same(source, run, (*ARM_TERMS, *own))
+    kept = samples_in_the_fit(source, source.read_result())
+    run.adopt(source, [sample for sample in kept if sample.stage == stage], run.config.board.spec)
+    engine.findings.append(
+        info("samples-reused", f"The {stage} samples are those of run {source.folder.name}.")
+    )
 
 
 def _approved_plan(engine: Engine) -> Plan | None:
@@ -49,17 +120,19 @@ def _approved_plan(engine: Engine) -> Plan | None:
     run, approval = engine.run, engine.cell.approval()
     if approval is None:
         return None
+    plan = approval.plan
     if changed := approval.voided_by(run, run.info.arm):
         reason: str | None = f"Since the last plan was approved, {', '.join(changed)} changed"
     else:
-        reason = what_moved(engine, approval.plan.survey, show_plan(engine, approval.plan))
+        plan = completed_plan(engine, plan)
+        reason = what_moved(engine, plan.survey, show_plan(engine, plan))
     if reason:
         engine.findings.append(
             info("planned-again", f"{reason}, so the cell was scouted and planned again.")
         )
         return None
-    run.store_plan(approval.plan)
-    return approval.plan
+    run.store_plan(plan)
+    return plan
 
 
 def run_to_resume(cell: Cell, arm: ArmIdentity) -> Run:
@@ -68,7 +141,12 @@ def run_to_resume(cell: Cell, arm: ArmIdentity) -> Run:
         raise BadInput(
             "nothing-to-resume", "No calibration is unfinished here. Run `cellcal calibrate`."
         )
-    if changed := changes(terms_of(run, run.info.arm), terms_of(cell, arm)):
+    changed = changes(terms_of(run, run.info.arm), terms_of(Cell(cell.folder, run.other_tool), arm))
+    if run.config.board.removable:  # the payload follows the board
+        changed = [key for key in changed if key != "the payload"]
+    if cell.outfit().tool != run.other_tool:
+        changed.append("the tool")
+    if changed:
         raise BadInput(
             "cell-changed",
             f"Since the run began, {', '.join(changed)} changed. Change it back, or start "
@@ -85,8 +163,12 @@ def resume(engine: Engine) -> Result:
     )
     if not run.has_plan:
         return calibrate(engine)
-    plan = run.read_plan()
-    if moved := what_moved(engine, plan.survey, f"Resume: {show_plan(engine, plan)}"):
+    plan = completed_plan(engine, run.read_plan())
+    run.store_plan(plan)
+    motion = f"Resume: {show_plan(engine, plan)}"
+    # Once the board has left its place, every view of it has been taken.
+    looked = what_moved if engine.cell.outfit().board_home else what_endangers
+    if moved := looked(engine, plan.survey, motion):
         engine.cell.mark_finished()
         raise Refusal(
             "cell-moved",

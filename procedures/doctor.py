@@ -79,7 +79,7 @@ class Examination:
                 yield warning(
                     "tcp-not-typed",
                     f"The controller's active TCP is {np.round(typed, 2).tolist()} mm, and the "
-                    f"calibrated one is {wanted} mm. To use the stylus in a program, type that in "
+                    f"calibrated one is {wanted} mm. To use the tool in a program, type that in "
                     "on the pendant.",
                 )
 
@@ -153,7 +153,8 @@ def doctor(
     exam = Examination(cell, clock)
     exam.attempt(lambda: exam.check_arm(arm()))
     exam.attempt(lambda: exam.check_camera(camera()))
-    exam.attempt(lambda: exam.check_probe(probe()))
+    if cell.config.probe:
+        exam.attempt(lambda: exam.check_probe(probe()))
     exam.attempt(exam.check_poses)
     exam.attempt(exam.check_disk)
     return exam.result()

@@ -1,13 +1,14 @@
 """What a procedure may do: move through the gate, journal samples, and report progress."""
 
 from collections.abc import Callable, Container, Iterator, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
 
 from cellcal.arrays import Array
 from cellcal.config.settings import Config
-from cellcal.drivers.protocols import ArmState, Devices
+from cellcal.drivers.protocols import ArmState, Devices, Step
 from cellcal.errors import BadInput, DeviceFault, explain
 from cellcal.kinematics.chain import Chain
 from cellcal.kinematics.identity import ArmIdentity
@@ -21,7 +22,7 @@ from cellcal.records.approval import changes, terms_of
 from cellcal.records.cell import Cell
 from cellcal.records.journal import Sample, SampleKind, Stage
 from cellcal.records.run import Kind, Run
-from cellcal.result import Result, info
+from cellcal.result import Finding, Result, info
 
 T = TypeVar("T")
 
@@ -31,7 +32,13 @@ STAND_CLEAR = "Stand clear of the cell, and keep the emergency stop within reach
 class Engine:
     def __init__(self, cell: Cell, run: Run, devices: Devices) -> None:
         self.cell, self.run, self.config = cell, run, run.config
-        self.gate = Gate(devices, typed_scene(run.config, run.taught, run.chain))
+        self._scene = typed_scene(run.config, run.taught, run.chain)
+        self.gate, self.operator = Gate(devices, self._scene), devices.operator
+        self.clock, self.sensors = devices.clock, devices.sensors
+        self._board_home, self._board_off = (
+            cell.outfit().board_home or not self.keeps_records,
+            False,
+        )
         notes = (*devices.camera.notes, *devices.probe.notes)
         self.findings = [note for note in notes if note.severity == "warning"]
         self._devices = devices
@@ -41,34 +48,70 @@ class Engine:
     def elapsed(self) -> float:
         return self._devices.clock.now() - self._started
 
+    @property
+    def keeps_records(self) -> bool:
+        """Whether this run may change what the cell's folder says of the cell."""
+        return self.run.info.kind != "dry-run"
+
     def use(self, survey: Survey) -> None:
         """From here on, check paths against the cell as surveyed."""
-        self.gate.scene = survey.scene(self.config, self.run.taught, self.run.chain)
+        self._scene = survey.scene(self.config, self.run.taught, self.run.chain)
+        self.gate.scene = self._scene.bare if self._board_off else self._scene
+
+    def carry_out(self, step: Step) -> None:
+        before = self.gate.joints
+        self.gate.hand_over(step)
+        if np.abs(self.gate.joints - before).max() > ARRIVED:
+            raise DeviceFault(
+                "arm-moved", "The arm was moved during that step. Leave it still, and start again."
+            )
+
+    def release_board(self, *, confirmed: bool = False) -> None:
+        """Have it taken off the flange, if it comes off. What is on record may be out of date."""
+        if self.config.board.removable or self.config.test.tiles == "board":
+            self._note_board(home=False)
+        if self.config.board.removable and not self._board_off:
+            if not confirmed:
+                text = "Take the board and its bracket off the flange, and enter the new payload."
+                self.carry_out(Step("board-off", "", text))
+            self._board_off, self.gate.scene = True, self._scene.bare
+
+    def return_board(self) -> None:
+        if not self._board_home:
+            place = (
+                "Put the board back on the flange, and enter the payload that goes with it."
+                if self.config.camera.is_fixed
+                else "Put the board back where it lay for `view`, within 5 mm, and fix it."
+            )
+            self.carry_out(Step("board-home", "", place))
+            self._note_board(home=True)
+            self._board_off, self.gate.scene = False, self._scene
+
+    def _note_board(self, *, home: bool) -> None:
+        self._board_home = home
+        if self.keeps_records:
+            self.cell.store_outfit(replace(self.cell.outfit(), board_home=home))
 
     def approve(self, motion: str) -> None:
         """A prompt can last an hour. What was shown must still be true when it ends."""
         before = self.gate.joints
         self.gate.approve(f"{motion}\n{STAND_CLEAR}")
         changed = changes(
-            terms_of(self.run, self.run.info.arm), terms_of(self.cell, self._devices.arm.identity())
+            terms_of(self.run, self.run.info.arm),
+            terms_of(Cell(self.cell.folder, self.run.other_tool), self._devices.arm.identity()),
         )
         if np.abs(self.gate.joints - before).max() > ARRIVED:
             changed.append("the arm's pose")
-        if changed:
-            raise BadInput(
-                "cell-changed",
-                f"While the approval was asked for, {', '.join(changed)} changed. Run the command "
-                "again.",
-            )
+        _require_unchanged(changed)
 
     def set_off(self, motion: str) -> None:
         """Find a way to `park` from where the arm stands, ask, and go there slowly."""
-        if not (self.gate.has_tripped or self.run.info.simulated):
+        if self.config.probe and not (self.gate.has_tripped or self.run.info.simulated):
             self.gate.test_probe_by_hand()
         scene, here = self.gate.scene, self.gate.joints
         out = way_out(scene, here)
         to_park = way_to_park(scene, out[-1] if len(out) else here)
-        first = "First the stylus backs slowly out along its own axis. " if len(out) else ""
+        first = "First the tool backs slowly out along its own axis. " if len(out) else ""
         self.approve(first + motion)
         if self.run.info.kind == "calibrate":
             self.cell.mark_unfinished(self.run)
@@ -76,10 +119,14 @@ class Engine:
         self.gate.travel(to_park, SCOUT_SPEED)
 
     def counted(self, stage: str, items: Sequence[T]) -> Iterator[T]:
+        """With no name, it is part of a stage that is being counted already."""
+        if not stage:
+            yield from items
+            return
         for done, item in enumerate(items):
-            self._devices.operator.progress(stage, done, len(items))
+            self.operator.progress(stage, done, len(items))
             yield item
-        self._devices.operator.progress(stage, len(items), len(items))
+        self.operator.progress(stage, len(items), len(items))
 
     def go_to(self, joints: Array, speed: float = np.inf) -> None:
         self.gate.travel(route(self.gate.scene, self.gate.joints, joints), speed)
@@ -88,6 +135,8 @@ class Engine:
         """Drive a tour from `park`, and hand over at each stop that is not `done` already."""
         if all(stop.name in done for stop in tour.stops):
             return
+        now = Cell(self.cell.folder, self.run.other_tool)
+        _require_unchanged(changes(*(terms_of(of, self.run.info.arm) for of in (self.run, now))))
         # Stops that are done are driven through, so that the path is still the approved one.
         for stop in self.counted(stage, tour.stops):
             self.gate.travel(stop.route_rad)
@@ -116,6 +165,10 @@ class Engine:
         tripped, state = self.gate.touch(end, target)
         return self._record("contact" if tripped else "no-contact", stage, name, state)
 
+    def rest(self, stage: Stage, name: str) -> Sample:
+        """Journal the pose in which a person says that the tip is on its mark."""
+        return self._record("contact", stage, name, self.gate.settle())
+
     def _record(
         self,
         kind: SampleKind,
@@ -133,6 +186,15 @@ class Engine:
         return sample
 
 
+def _require_unchanged(changed: list[str]) -> None:
+    if changed:
+        raise BadInput(
+            "cell-changed",
+            f"Since the approval was asked for, {', '.join(changed)} changed. Run the command "
+            "again, to approve again.",
+        )
+
+
 def require_model(config: Config, arm: ArmIdentity) -> None:
     if arm.model != config.robot.model.name:
         raise BadInput(
@@ -140,12 +202,30 @@ def require_model(config: Config, arm: ArmIdentity) -> None:
         )
 
 
-def start_run(cell: Cell, devices: Devices, kind: Kind) -> Run:
+def fit_tool(cell: Cell, devices: Devices) -> None:
+    """Have the cell's chosen tool put on, unless that is the one last confirmed."""
+    if (outfit := cell.outfit()).tool != cell.other_tool:
+        name = cell.config.tool_name
+        devices.operator.require_presence(f"The tool {name} must be put on")
+        cell.store_outfit(replace(outfit, tool=""))
+        text = (
+            f"Put the tool {name} on the flange, and enter its payload. Leave the camera as it is."
+        )
+        devices.operator.carry_out(Step("fit-tool", name, text))
+        cell.store_outfit(replace(outfit, tool=cell.other_tool))
+
+
+def start_run(cell: Cell, devices: Devices, kind: Kind, *, corrected: bool = False) -> Run:
     """A new run, once the arm is known to be the right one and the cell to be taught."""
     arm = devices.arm.identity()
     require_model(cell.config, arm)
     typed_scene(cell.config, cell.taught, Chain(arm.links_m))
-    return Run.start(cell, kind, arm)
+    if kind in ("calibrate", "verify") and cell.config.test_needs_operator:
+        devices.operator.require_presence("This cell's touch test needs a person")
+    if kind not in ("dry-run", "check") and cell.outfit().tool != cell.other_tool:
+        fit_tool(cell, devices)
+        arm = devices.arm.identity()
+    return Run.start(cell, kind, arm, devices.clock.wall(), corrected=corrected)
 
 
 def conduct(
@@ -159,7 +239,8 @@ def conduct(
         devices.arm.stop()
         result = Result().ended_by(explain(error))
     devices.arm.release()
-    if not (run.samples or engine.gate.has_moved or cell.is_unfinished(run)):
+    measured = any(sample.source is None for sample in run.samples)
+    if not (measured or engine.gate.has_moved or cell.is_unfinished(run)):
         run.discard()
         return result
     if result.verdict in ("error", "skipped") and cell.is_unfinished(run):
@@ -167,6 +248,7 @@ def conduct(
         engine.findings.append(info("resumable", message))
     result = result.updated(
         *engine.findings,
+        *_active_tcp(run),
         simulated=run.info.simulated,
         robot_time_s=engine.elapsed,
         run_dir=str(run.folder),
@@ -177,7 +259,17 @@ def conduct(
         if run.info.kind == "calibrate" and result.touch_test:
             if result.verdict == "pass":
                 cell.activate(run)
+            cell.mark_latest(run)
             cell.mark_finished()
     except BadInput as error:
         return result.ended_by(error)
     return result
+
+
+def _active_tcp(run: Run) -> Iterator[Finding]:
+    if run.info.kind == "calibrate" and (offset := run.info.arm.active_tcp[:3]).any():
+        yield info(
+            "active-tcp",
+            f"The controller has an active TCP of {np.round(1000 * offset, 2).tolist()} mm. It was "
+            "taken out of every pose, so these results are from the flange.",
+        )

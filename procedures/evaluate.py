@@ -1,190 +1,156 @@
 """From a run's folder to its result. Live runs go this way too, so solving again gives the same."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
 from cellcal import geometry as g
 from cellcal.config.choices import NO_CHOICES, Choices
-from cellcal.config.settings import STATIONS
-from cellcal.errors import BadInput, Refusal
-from cellcal.formats.images import detect_in_files
-from cellcal.plan.fixtures import TILE_PLACE_DOUBT
-from cellcal.records.journal import Sample
+from cellcal.config.proving import STATIONS
+from cellcal.config.settings import Config
+from cellcal.errors import BadInput, Verdict
+from cellcal.procedures.fitting import fit_run, samples_in_the_fit
+from cellcal.procedures.replay import change_between
+from cellcal.procedures.stations import NOT_FOUND, Stations
 from cellcal.records.run import Run
 from cellcal.result import Finding, Result, StationResult, TouchTest, problem, warning
-from cellcal.solve.calibration import Calibration
-from cellcal.solve.cell import solve_cell
-from cellcal.solve.handeye import HandEye
-from cellcal.solve.readings.arm import ArmPoses
-from cellcal.solve.touch_test import (
-    CONTACTS_NEEDED,
-    TileSighting,
-    judge_test,
-    measure_station,
-    sight_tile,
-)
+from cellcal.result.proof import Scope
+from cellcal.solve.changes import Change
+from cellcal.solve.diagnosis import Evidence, diagnose, harmful
+from cellcal.solve.touch_test import Miss, judge_test
 
-UNDER_TEST = "calibration.json"  # a verify run's copy of the result that it tests
+UNDER_TEST = "calibration.json"  # a run's copy of the result that it tests or checks
 EXIT_CODES = {"pass": 0, "fail": 1, "unproven": 3}
-CUT_SHORT = "station-not-measured"
-MAX_TILE_TILT = np.radians(10)
-
-
-def arm_poses(run: Run, samples: Sequence[Sample]) -> ArmPoses:
-    flanges = np.array([sample.base_T_flange_m for sample in samples])
-    return ArmPoses(flanges, np.array([sample.joints_rad for sample in samples]), run.chain)
-
-
-def board_views(run: Run, samples: Sequence[Sample], choices: Choices = NO_CHOICES) -> HandEye:
-    board = run.config.board.spec
-    size, pixels = detect_in_files([run.folder / str(sample.image) for sample in samples], board)
-    return HandEye.from_pixels(
-        arm_poses(run, samples), run.config.camera.mount, board, size, pixels, choices=choices
-    )
+_TESTED = (
+    *("flange_T_camera", "base_T_board", "base_T_camera", "flange_T_board"),
+    *("tcp", "intrinsics", "board_scale", "mount"),
+)
+# Of the tolerance: a change since the calibration that is this large leaves nothing to prove.
+UNSETTLED = 0.5
 
 
 def solve_run(run: Run, exclude: Collection[int] = (), choices: Choices = NO_CHOICES) -> Result:
-    if run.info.kind == "verify" and (exclude or choices.blocks):
+    fits_nothing = run.info.kind == "verify"
+    if fits_nothing and (exclude or choices.blocks):
         raise BadInput(
             "bad-exclude", "A verify run fits nothing, so give no option that changes a fit."
         )
-    fitted = (
-        run.read_result(UNDER_TEST) if run.info.kind == "verify" else fit_run(run, exclude, choices)
-    )
+    fitted = run.read_result(UNDER_TEST) if fits_nothing else fit_run(run, exclude, choices)
     robot_time = run.samples[-1].time_s if run.samples else 0.0
     return judge_run(run, fitted).updated(
         simulated=run.info.simulated, run_dir=str(run.folder), robot_time_s=robot_time
     )
 
 
-def fit_run(run: Run, exclude: Collection[int] = (), choices: Choices = NO_CHOICES) -> Result:
-    """The calibration. Neither the scout's samples nor the touch test's enter it."""
-    plan, choices = run.read_plan(), choices.overriding(run.config.solve.choices)
-    kinds = {row: (sample.stage, sample.kind) for row, sample in enumerate(run.samples)}
-    fitted = [("hand-eye", "view"), ("tcp", "contact")]
-    for row in exclude:
-        if kinds.get(row) not in fitted:
-            raise BadInput(
-                "bad-exclude",
-                f"Row {row} is not a sample of the fit. Give a hand-eye view or a tcp contact, "
-                "counting the lines of journal.jsonl from 0.",
-            )
-    views, contacts = (
-        [r for r in kinds if kinds[r] == kind and r not in exclude] for kind in fitted
-    )
-    if not (views and contacts):
-        raise Refusal(
-            "incomplete-run",
-            "The run ended before it had both contacts and views. Run `cellcal calibrate`.",
-        )
-    result = solve_cell(
-        run.config,
-        board_views(run, [run.samples[row] for row in views], choices),
-        arm_poses(run, [run.samples[row] for row in contacts]),
-        plan.survey.tip_m,
-        plan.survey.ball_m,
-        plan.region,
-        choices,
-    )
-    rows = views + contacts
-    return result.updated(
-        excluded=sorted({*exclude, *(rows[index] for index in result.excluded or [])}),
-        per_sample=[
-            sample.model_copy(update={"row": rows[sample.row]})
-            for sample in result.per_sample or []
-        ],
-    )
-
-
-def sight_station(run: Run, calibration: Calibration, view: Sample) -> TileSighting | Finding:
-    """Where the camera puts a station's tile, or why it must not be touched."""
-    test, name = run.config.test, view.name
-    _, pixels = detect_in_files([run.folder / str(view.image)], test.tile.boards[name])
-    sighting = sight_tile(run.config, calibration, arm_poses(run, [view]), pixels[0])
-    if sighting is None:
-        return problem(
-            "tile-not-seen",
-            f"Too little of the {name} tile was seen. Check its place, its marker ids and the "
-            "light.",
-        )
-    middle = g.place(sighting.base_T_tile, test.tile.spec.centre)
-    misplaced = (np.abs(middle - test.places.by_station()[name]) > TILE_PLACE_DOUBT).any()
-    if misplaced or sighting.base_T_tile[2, 2] > -np.cos(MAX_TILE_TILT):
-        return problem(
-            "tile-misplaced",
-            f"The camera puts the {name} tile at {np.round(middle / g.MM).tolist()} mm. It is not "
-            "level or not near its typed place, so it was not touched. If it is really there, "
-            "correct test.places_mm. If not, the camera has moved: calibrate again.",
-        )
-    return sighting
-
-
 def judge_run(run: Run, fitted: Result) -> Result:
     """The calibration in `fitted`, with the verdict of this run's touch test on it."""
-    calibration = Calibration.from_result(fitted)
-    points, findings = zip(
-        *(_judge_station(run, calibration, name) for name in STATIONS), strict=True
-    )
-    verdict = judge_test(points)
-    test = TouchTest(
-        tolerance_mm=run.config.tolerance / g.MM, tool=run.config.probe.tool, points=list(points)
-    )
-    return fitted.updated(
-        *filter(None, findings), touch_test=test, verdict=verdict, exit_code=EXIT_CODES[verdict]
-    )
+    config, stations = run.config, Stations(run, fitted, run.info.corrected)
+    outcomes = {name: stations.miss(name) for name in STATIONS}
+    points = [_point(config, name, outcome) for name, outcome in outcomes.items()]
+    findings = [outcome for outcome in outcomes.values() if isinstance(outcome, Finding)]
+    findings += filter(None, (_explain(point, config.tolerance / g.MM) for point in points))
+    misses = [outcome for outcome in outcomes.values() if isinstance(outcome, Miss)]
 
+    change, tile_scale = _change(run, fitted), stations.scale_doubted(STATIONS[0])
+    verdict: Verdict = judge_test(points)
+    if verdict != "fail" and harmful(change, config.tolerance) and change and change.explanations:
+        verdict = "fail"
+    elif verdict == "pass" and (tile_scale or harmful(change, UNSETTLED * config.tolerance)):
+        verdict = "unproven"
+        message = "The five misses are within the tolerance, but they cannot be trusted to stay so."
+        findings.append(warning("not-trusted", message))
 
-def counts_against(run: Run, calibration: Calibration, station: str) -> bool:
-    """Whether the journal holds an outcome for this station other than a pass."""
-    _, finding = _judge_station(run, calibration, station)
-    return finding is not None and finding.code != CUT_SHORT
-
-
-def _judge_station(
-    run: Run, calibration: Calibration, name: str
-) -> tuple[StationResult, Finding | None]:
-    taken = [s for s in run.samples if s.stage in ("test", "probe-check") and s.name == name]
-    # A station that was interrupted is begun again, with a new view.
-    starts = [row for row, sample in enumerate(taken) if sample.kind == "view"]
-    unmeasured = StationResult(name=name, verdict="unproven")
-    cut_short = problem(CUT_SHORT, f"The run ended before it had measured the {name} station.")
-    if not starts:
-        return unmeasured, cut_short
-    view, *touches = taken[starts[-1] :]
-    sighting = sight_station(run, calibration, view)
-    if isinstance(sighting, Finding):
-        return unmeasured, sighting
-    contacts = [touch for touch in touches if (touch.stage, touch.kind) == ("test", "contact")]
-    if len(contacts) >= CONTACTS_NEEDED:
-        point = measure_station(run.config, calibration, name, sighting, arm_poses(run, contacts))
-        return point, _explain(point, run.config.tolerance / g.MM)
-    # Only a probe that was then seen to be alive shows that the ball was not there.
-    if any((touch.stage, touch.kind) == ("probe-check", "contact") for touch in touches):
-        return StationResult(name=name, verdict="fail"), problem(
-            "ball-not-found",
-            f"The probe works, but the {name} ball is not within "
-            f"{run.config.probe.overtravel / 2 / g.MM:g} mm of where the camera puts it. Check "
-            "the camera's mount and the stylus, and calibrate again.",
+    causes = {}
+    if verdict != "pass" and (change or tile_scale or len(misses) > 2):
+        causes = diagnose(
+            config, Evidence(fitted, misses, _corrected(stations), change, tile_scale)
         )
-    return unmeasured, cut_short
+    say = problem if verdict == "fail" else warning
+    findings += [say(f"cause-{cause}", words) for cause, words in causes.items()]
+    test = TouchTest(
+        tolerance_mm=config.tolerance / g.MM,
+        tool=config.tool_name,
+        points=points,
+        scope=_scope(run, misses) if misses else None,
+        tiles=list(filter(None, map(stations.measured_tile, STATIONS))),
+        causes=list(causes),
+    )
+    shown = fitted if run.info.kind in ("calibrate", "dry-run") else _as_tested(run, fitted)
+    unique = {finding.message: finding for finding in findings}.values()
+    return shown.updated(*unique, touch_test=test, verdict=verdict, exit_code=EXIT_CODES[verdict])
+
+
+def _as_tested(run: Run, stored: Result) -> Result:
+    keys = [*_TESTED, *["corrected_arm"] * run.info.corrected]
+    source = [finding for finding in stored.findings if finding.code == "under-test"]
+    return Result().updated(*source, **{key: getattr(stored, key) for key in keys})
+
+
+def _point(config: Config, name: str, outcome: Miss | Finding) -> StationResult:
+    if isinstance(outcome, Miss):
+        return outcome.judged(name, config.tolerance)
+    return StationResult(name=name, verdict="fail" if outcome.code == NOT_FOUND else "unproven")
+
+
+def _change(run: Run, fitted: Result) -> Change | None:
+    """Since the fit. A run that fits nothing has taken over the samples that it needs."""
+    own = run.info.kind in ("calibrate", "dry-run")
+    then = samples_in_the_fit(run, fitted if own else Result())
+    handled = run.config.board.removable or run.config.test.tiles == "board"
+    return change_between(run, fitted, then, run.taken("replay"), anyway=["board"] * handled)
+
+
+def _corrected(stations: Stations) -> list[Miss]:
+    if stations.corrected or stations.fitted.corrected_arm is None:
+        return []
+    outcomes = map(Stations(stations.run, stations.fitted, corrected=True).miss, STATIONS)
+    return [outcome for outcome in outcomes if isinstance(outcome, Miss)]
 
 
 def _explain(point: StationResult, tolerance_mm: float) -> Finding | None:
+    if point.miss_mm is None or point.verdict == "pass":
+        return None
     miss = f"{point.distance_mm:.2f} ± {point.uncertainty_mm:.2f} mm"
     measured = f"The {point.name} station misses by {miss}"
     if point.verdict == "fail":
         return problem(
-            "miss-over-tolerance",
-            f"{measured}, over the tolerance of {tolerance_mm:g} mm. Check that the stylus, the "
-            "camera's mount and its focus are tight, and calibrate again.",
+            "miss-over-tolerance", f"{measured}, over the tolerance of {tolerance_mm:g} mm."
         )
-    if point.verdict == "unproven":
-        largest = max(point.uncertainty_terms_mm.items(), key=lambda term: term[1])
-        return warning(
-            "undecided",
-            f"{measured}, too near the tolerance of {tolerance_mm:g} mm to decide. The test's "
-            f"largest uncertainty is {largest[0]}, at {largest[1]:.2f} mm. Reduce that, or the "
-            "miss.",
-        )
-    return None
+    largest = max(point.uncertainty_terms_mm.items(), key=lambda term: term[1])
+    return warning(
+        "undecided",
+        f"{measured}, too near the tolerance of {tolerance_mm:g} mm to decide. The test's "
+        f"largest uncertainty is {largest[0]}, at {largest[1]:.2f} mm. Reduce that, or the miss.",
+    )
+
+
+def _scope(run: Run, misses: Sequence[Miss]) -> Scope:
+    points = np.array([miss.sighting.point for miss in misses])
+    ranges = np.linalg.norm(points - [miss.sighting.eye for miss in misses], axis=1) / g.MM
+    axes = np.array([miss.base_T_flange[:3, 2] for miss in misses])
+    wrists = [
+        s.joints_rad[5] - run.taught.view[5] for s in run.taken("test") if s.kind == "contact"
+    ]
+    return Scope(
+        arm="corrected" if run.info.corrected else "controller",
+        region_min_mm=points.min(axis=0) / g.MM,
+        region_max_mm=points.max(axis=0) / g.MM,
+        tilt_deg=float(np.degrees(np.arccos(-axes[:, 2])).max()),
+        roll_deg=(float(np.degrees(min(wrists))), float(np.degrees(max(wrists)))),
+        view_mm=(float(ranges.min()), float(ranges.max())),
+        not_measured=list(_not_measured(run.config)),
+    )
+
+
+def _not_measured(config: Config) -> Iterator[str]:
+    if others := [name for name in config.tools if name != config.tool_name]:
+        yield f"other tools: {', '.join(others)}"
+    yield "other heights, orientations, distances, payloads and temperatures"
+    if not config.camera.is_fixed:
+        yield "the arm's absolute accuracy, since a wrist camera shares much of its error"
+    elif config.test.depth == "pattern":
+        yield "the tiles' size, which is taken from their certificate"
+    if config.test.depth == "plane":
+        yield "depth: each ray was cut at the height that was touched"
+    if config.touching != "ball":
+        yield "the operator's aim, which is taken to be as test.jog_sigma_mm states"

@@ -1,10 +1,14 @@
 """The one gate that all motion passes. Nothing else commands the arm."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from cellcal import geometry as g
 from cellcal.arrays import Array
-from cellcal.drivers.protocols import ArmState, Devices
-from cellcal.errors import DeviceFault
+from cellcal.drivers.protocols import JOG_STEPS, ArmState, Devices, Step
+from cellcal.errors import DeviceFault, PathBlocked
+from cellcal.kinematics.inverse import inverse
 from cellcal.plan.fixtures import Target
 from cellcal.plan.scene import Move, Scene
 
@@ -15,6 +19,7 @@ ARRIVED = 5e-3  # rad; the arm may still be ringing
 STILL = 1e-4  # rad, over STILL_FOR
 STILL_FOR = 0.15
 SETTLE_WITHIN = 5.0
+JOG_REACH = 30 * g.MM
 STEADY_CLEAR = 0.05  # contacts bounce
 
 
@@ -31,6 +36,7 @@ class Gate:
         self.has_moved = self.has_tripped = False
         self._approved = False
         self._faulted = False
+        self.watch: Callable[[], None] = lambda: None  # raises if the arm must not move
 
     @property
     def joints(self) -> Array:
@@ -42,6 +48,30 @@ class Gate:
         self._arm.release()
         self._operator.approve(plan)
         self._approved = True
+
+    def hand_over(self, step: Step) -> None:
+        """A person works in the cell. Nothing moves until they say that they are clear of it."""
+        approved, self._approved = self._approved, False
+        self._arm.release()
+        self._operator.carry_out(step)
+        self._approved = approved
+
+    def jog(self, shift: Array, target: Target) -> None:
+        """One step of the tip by hand. It is bounded, slow, and stays by its target."""
+        if not np.linalg.norm(shift) <= JOG_STEPS[0] * (1 + 1e-9):
+            raise PathBlocked("That step is too long.")
+        shift = np.maximum(shift, [-np.inf, -np.inf, -JOG_STEPS[1]])
+        start = self.joints
+        wanted = g.pose(position=shift) @ self.scene.chain.flange(start)
+        ends, reached = inverse(self.scene.chain, wanted[None], start)
+        away = np.linalg.norm(g.place(wanted, self.scene.tip) - target.centre)
+        if not reached[0] or away > JOG_REACH:
+            raise PathBlocked(f"The tip stays within {JOG_REACH / g.MM:g} mm of {target.name}.")
+        self.lift(ends[0], target)
+
+    def lift(self, end: Array, target: Target) -> None:
+        """Move slowly at a mark, which the tip may be resting on."""
+        self._drive_clear(self.scene.near(self.joints, end, target, touching=True))
 
     def test_probe_by_hand(self) -> None:
         """Where a person attends, a dead probe is found before it meets a ball."""
@@ -113,8 +143,10 @@ class Gate:
         self.has_moved = True
         try:
             self._probe.read()  # no move starts while the probe's state is unknown
+            self.watch()
             self._arm.move(move.end, move.speed, move.acceleration)
             while True:
+                self.watch()
                 moving, probe = self._arm.moving(), self._probe.read()
                 if armed and probe.triggered and tripped is None:
                     self._arm.stop()

@@ -1,7 +1,7 @@
 """Scout the cell, plan the job, show it, and keep the approval."""
 
 from cellcal.plan.outlook import outlook
-from cellcal.plan.planner import Plan, make_plan
+from cellcal.plan.planner import Plan, completed, make_plan
 from cellcal.procedures.engine import Engine
 from cellcal.procedures.scout import scout
 from cellcal.records.approval import Approval
@@ -12,8 +12,15 @@ from cellcal.result import Result
 def show_plan(engine: Engine, plan: Plan) -> str:
     """Check the plan against the surveyed cell, draw it, and put it into words."""
     engine.use(plan.survey)
+    adopted = {sample.stage for sample in engine.run.samples if sample.source}
+    plan = plan.without(touches="tcp" in adopted, views="hand-eye" in adopted)
     text = str(outlook(engine.gate.scene, plan))
     return f"{text}\n  Picture: {engine.run.store_picture(draw_plan(engine.gate.scene, plan))}"
+
+
+def completed_plan(engine: Engine, plan: Plan) -> Plan:
+    engine.use(plan.survey)
+    return completed(engine.gate.scene, plan)
 
 
 def scout_and_plan(engine: Engine) -> Plan:
@@ -25,12 +32,13 @@ def scout_and_plan(engine: Engine) -> Plan:
 def plan_afresh(engine: Engine) -> Plan:
     plan = scout_and_plan(engine)
     engine.approve(show_plan(engine, plan))
-    engine.cell.store_approval(engine.run, Approval.given_in(engine.run, plan))
+    engine.cell.store_approval(engine.run, Approval.given_in(engine.run, plan, engine.clock.wall()))
     engine.run.store_plan(plan)
     return plan
 
 
 def plan_only(engine: Engine) -> Result:
+    engine.return_board()
     plan = plan_afresh(engine)
     summary = outlook(engine.gate.scene, plan).summary
     return Result(plan=summary, outcome="The plan is approved. Next: `cellcal calibrate`.")

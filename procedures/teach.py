@@ -8,15 +8,20 @@ from cellcal.drivers.protocols import Devices
 from cellcal.errors import BadInput, DeviceFault
 from cellcal.kinematics.chain import Chain
 from cellcal.plan.survey import require_upright
-from cellcal.procedures.engine import require_model
+from cellcal.procedures.engine import fit_tool, require_model
 from cellcal.procedures.look import Look, look
 from cellcal.records.cell import Cell
 from cellcal.result import Result, info
 
 INSTRUCTIONS = {
     "park": "Put the arm in the open above the work, tool down, elbow and wrist well bent.",
-    "view": "Put the whole board in sight, with 100 mm free around tool and camera.",
-    "reference": "Put the tip 5 mm above the top of the reference ball, with the stylus upright.",
+    "view": "Put the whole board in sight, with 100 mm free around all that is on the flange.",
+    "reference": "Put the tip 5 mm above {}, with the tool upright.",
+}
+REFERENCES = {
+    "ball": "the top of the reference ball",
+    "pad": "the middle of the tool setter",
+    "mark": "a sharp mark on something flat, such as a corner near the board's middle",
 }
 
 
@@ -32,10 +37,14 @@ def teach(
     arm = devices.arm.identity()
     require_model(cell.config, arm)
     findings = []
+    if "reference" in poses:
+        fit_tool(cell, devices)
     for name in poses:
         if not at_once:
             devices.operator.pose(
-                f"{name}: {INSTRUCTIONS[name]}", partial(_feedback, cell, devices, show)
+                name,
+                INSTRUCTIONS[name].format(REFERENCES[cell.config.touching]),
+                partial(_feedback, cell, devices, show),
             )
         before = devices.arm.state().joints
         seen = look(cell, devices.camera.frame(after=devices.clock.now()).image)
@@ -51,7 +60,7 @@ def teach(
                 "check board.spec, the focus and the light.",
             )
         if name == "reference":
-            require_upright(Chain(arm.links_m).flange(joints))
+            require_upright(cell.config, Chain(arm.links_m).flange(joints))
         cell.store_taught({name: joints})
         findings.append(info("taught", f"`{name}` is taught."))
     return Result(
@@ -63,4 +72,5 @@ def _feedback(cell: Cell, devices: Devices, show: Callable[[Image, Look], None])
     image = devices.camera.frame(after=devices.clock.now()).image
     seen = look(cell, image)
     show(image, seen)
-    return f"Board: {seen}. Probe: {'TRIPPED' if devices.probe.read().triggered else 'clear'}."
+    probe = "TRIPPED" if devices.probe.read().triggered else "clear"
+    return f"Board: {seen}." + (f" Probe: {probe}." if cell.config.probe else "")

@@ -1,37 +1,130 @@
-"""The five-point touch test: view each tile, then touch its ball where the camera puts it."""
-
-from collections.abc import Mapping
+"""The five-point touch test: view each piece, then touch it where the camera puts it."""
 
 import numpy as np
 
-from cellcal.plan.fixtures import tile_target
+from cellcal import geometry as g
+from cellcal.config.proving import STATIONS
+from cellcal.drivers.protocols import Step
+from cellcal.plan.fixtures import Target, station_target
+from cellcal.plan.planner import Plan
 from cellcal.plan.routes import Tour
-from cellcal.plan.stations import TILE_DOUBT
+from cellcal.plan.stations import CORNER_DOUBT, TILE_DOUBT
 from cellcal.procedures.ball import check_probe, touch_tile
 from cellcal.procedures.engine import Engine
-from cellcal.procedures.evaluate import counts_against, judge_run, sight_station
+from cellcal.procedures.jogging import jog_onto
+from cellcal.procedures.stations import CUT_SHORT, TURNS, Stations, turn_name
+from cellcal.records.journal import Stage
 from cellcal.result import Finding, Result
-from cellcal.solve.calibration import Calibration
+from cellcal.solve.readings.arm import ArmPoses
+from cellcal.solve.touch_test import Known, Sighting
+
+PLACINGS = 3  # a piece that was laid too far off is laid again, since no miss was seen yet
 
 
-def touch_test(engine: Engine, stations: Mapping[str, Tour], fitted: Result) -> Result:
-    calibration, gate = Calibration.from_result(fitted), engine.gate
-    for name in engine.counted("Touch test", list(stations)):
+def touch_stations(engine: Engine, plan: Plan, fitted: Result) -> None:
+    """From `park`, and back."""
+    config, stations = engine.config, Stations(engine.run, fitted, engine.run.info.corrected)
+    if config.touching == "mark":
+        # Until now the tip was known by ruler alone.
+        engine.use(plan.survey.with_tip(stations.calibration.tip_in_flange))
+    engine.release_board()
+    if engine.keeps_records:
+        engine.cell.store_tries(list(dict.fromkeys([*engine.cell.tries(), engine.run.folder.name])))
+    for name in engine.counted("Touch test", STATIONS):
         # On resuming, a pass is measured again, as the cell may have changed. Nothing else is.
-        if counts_against(engine.run, calibration, name):
+        if _counts_against(stations, name):
             continue
-        view, hover = stations[name].stops
-        gate.travel(view.route_rad)
-        sighting = sight_station(engine.run, calibration, engine.view("test", name))
-        if isinstance(sighting, Finding):
-            gate.travel(np.vstack([view.route_rad[-2::-1], engine.run.taught.park]))
-            continue
-        gate.travel(hover.route_rad)
-        found = touch_tile(
-            engine, name, tile_target(engine.config, name, sighting.base_T_tile, TILE_DOUBT)
-        )
-        gate.travel(stations[name].home_rad)
-        if not found:
-            # That is a failed test if the probe is alive, and a device fault if it is not.
-            check_probe(engine, name)
-    return judge_run(engine.run, fitted)
+        if config.test.tiles != "mounted":
+            _have_placed(engine, stations, name, plan.stations[name])
+        if name in plan.scale_views:
+            for _ in engine.follow("", plan.scale_views[name]):
+                engine.view("scale", name)
+        if config.test.reverses and name == config.test.first_use(name):
+            _reverse(engine, stations, name, plan.stations[name])
+        if isinstance(known := stations.known(name), Known):
+            _measure(engine, stations, "test", name, name, plan.stations[name], known)
+        else:
+            engine.gate.travel(plan.stations[name].stops[0].route_rad)
+            engine.view("test", name)
+            _back_from_view(engine, plan.stations[name])
+
+
+def _counts_against(stations: Stations, name: str) -> bool:
+    if not stations.run.taken("test", name):
+        return False
+    if isinstance(outcome := stations.miss(name), Finding):
+        return outcome.code != CUT_SHORT
+    return outcome.judged(name, stations.run.config.tolerance).verdict != "pass"
+
+
+def _have_placed(engine: Engine, stations: Stations, name: str, tour: Tour) -> None:
+    (view, hover), piece = tour.stops, engine.config.piece(name)
+    text = f"Lay {piece.name} flat with its middle where the tool points, for the {name} station."
+    for _ in range(PLACINGS):
+        engine.gate.travel(np.vstack([view.route_rad, hover.route_rad]))
+        engine.carry_out(Step("place", name, text))
+        engine.gate.travel(np.vstack([hover.route_rad[-2::-1], view.joints]))
+        seen = stations.sighting(name, engine.view("recheck", name), Known.as_stated(engine.config))
+        _back_from_view(engine, tour)
+        if isinstance(seen, Sighting):
+            return
+        text = f"{seen.message}\nLay it again, with its middle where the tool points."
+
+
+def _reverse(engine: Engine, stations: Stations, name: str, tour: Tour) -> None:
+    """The same view and touch with the tile turned four ways, which shows where its ball is."""
+    text = (
+        f"Turn {engine.config.piece(name).name} by a quarter turn, keeping its middle within 5 mm."
+    )
+    if isinstance(known := stations.sized(name), Known):
+        for turn in range(TURNS):
+            if turn:
+                engine.carry_out(Step("turn", name, text))
+            _measure(engine, stations, "reversal", turn_name(name, turn), name, tour, known)
+
+
+def _measure(
+    engine: Engine,
+    stations: Stations,
+    stage: Stage,
+    name: str,
+    station: str,
+    tour: Tour,
+    known: Known,
+) -> None:
+    (view, hover), gate, config = tour.stops, engine.gate, engine.config
+    gate.travel(view.route_rad)
+    sighting = stations.sighting(station, engine.view(stage, name), known)
+    if isinstance(sighting, Finding):
+        _back_from_view(engine, tour)
+        return
+    gate.travel(hover.route_rad)
+    target, found = _target(engine, stations, station, sighting), True
+    if config.touching == "ball":
+        found = touch_tile(engine, stage, name, target)
+    else:
+        jog_onto(engine, stage, name, target, _corner_in_words(engine, station), station)
+    gate.travel(tour.home_rad)
+    if not found:
+        # That is a failed test if the probe is alive, and a device fault if it is not.
+        check_probe(engine, name)
+
+
+def _back_from_view(engine: Engine, tour: Tour) -> None:
+    engine.gate.travel(np.vstack([tour.stops[0].route_rad[-2::-1], engine.run.taught.park]))
+
+
+def _target(engine: Engine, stations: Stations, station: str, sighting: Sighting) -> Target:
+    """As the gate has it: by the controller's poses, and with the tip that the scene knows."""
+    doubt = TILE_DOUBT if engine.config.touching == "ball" else CORNER_DOUBT
+    target = station_target(engine.config, station, sighting.base_T_piece, doubt)
+    calibration, scene = stations.calibration, engine.gate.scene
+    here = ArmPoses.at_joints(scene.chain, engine.gate.joints[None])
+    tested = g.place(calibration.poses(here).base_T_flange[0], calibration.tip_in_flange)
+    return target.at(target.centre + g.place(here.base_T_flange[0], scene.tip) - tested)
+
+
+def _corner_in_words(engine: Engine, station: str) -> str:
+    piece = engine.config.piece(station)
+    across, down = np.rint(piece.aim[:2] / piece.pattern.pitch).astype(int)
+    return f"the corner of {piece.name} that is {across} squares across and {down} down, as printed"

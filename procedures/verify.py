@@ -2,63 +2,69 @@
 
 from dataclasses import replace
 
-from cellcal.errors import BadInput, Refusal
+from cellcal.errors import Refusal
 from cellcal.plan.planner import Plan
 from cellcal.plan.stations import plan_stations
 from cellcal.procedures.engine import Engine
 from cellcal.procedures.evaluate import UNDER_TEST
-from cellcal.procedures.planning import show_plan
-from cellcal.procedures.scout import what_endangers
-from cellcal.procedures.touch_test import touch_test
-from cellcal.records.approval import changes, terms_of
+from cellcal.procedures.fitting import samples_in_the_fit
+from cellcal.procedures.planning import completed_plan, show_plan
+from cellcal.procedures.recheck import what_endangers
+from cellcal.procedures.touch_test import touch_stations
+from cellcal.procedures.verdict import judge_after_replay
+from cellcal.records.approval import (
+    ARM_TERMS,
+    CAMERA_TERMS,
+    require_same,
+    tool_terms,
+)
 from cellcal.records.run import Run
 from cellcal.result import Result, info
 from cellcal.solve.calibration import Calibration
 
-# The numbers under test hold only while these stay.
-EQUIPMENT = (
-    "the arm's ",
-    "camera.size_px",
-    "camera.focus",
-    "probe.tool",
-)
-_TESTED = ("flange_T_camera", "base_T_board", "tcp", "intrinsics", "board_scale", "mount")
-
 
 def verify(engine: Engine, calibrated: Run) -> Result:
-    run = engine.run
-    changed = changes(terms_of(calibrated, calibrated.info.arm), terms_of(run, run.info.arm))
-    watched = (*EQUIPMENT, f"tools.{run.config.probe.tool}.tip_")
-    if equipment := [key for key in changed if key.startswith(watched)]:
-        raise BadInput(
-            "cell-changed",
-            f"Since the calibration, {', '.join(equipment)} changed. Run `cellcal calibrate`.",
-        )
-    stored = calibrated.read_result()
-    source = info(
-        "under-test", f"The calibration under test is that of run {calibrated.folder.name}."
-    )
-    fitted = Result().updated(source, **{key: getattr(stored, key) for key in _TESTED})
-    Calibration.from_result(fitted)  # refuse a damaged one before the arm moves
-    run.store_result(fitted, UNDER_TEST)
-
-    plan = _plan(engine, calibrated)
-    run.store_plan(plan)
-    if danger := what_endangers(engine, plan.survey, show_plan(engine, plan.test_only())):
+    fitted, plan = take_under_test(engine, calibrated), _plan(engine, calibrated)
+    engine.run.store_plan(plan)
+    motion = show_plan(engine, plan.without(touches=True, views=True))
+    if danger := what_endangers(engine, plan.survey, motion):
         raise Refusal(
             "cell-moved",
             f"{danger}, so the planned paths are not safe. If the board or the ball was moved, run "
             "`cellcal plan`. If the camera or the stylus was, run `cellcal calibrate`.",
         )
     engine.use(plan.survey)
-    return touch_test(engine, plan.stations, fitted)
+    return prove_again(engine, calibrated, plan, fitted)
+
+
+def take_under_test(engine: Engine, calibrated: Run) -> Result:
+    """Its result, once it is known to be whole and to be of this equipment."""
+    run = engine.run
+    require_same(calibrated, run, (*ARM_TERMS, *CAMERA_TERMS, *tool_terms(run)))
+    source = info(
+        "under-test", f"The calibration under test is that of run {calibrated.folder.name}."
+    )
+    fitted = calibrated.read_result().updated(source, per_sample=None, touch_test=None)
+    Calibration.from_result(fitted, corrected=run.info.corrected)
+    run.store_result(fitted, UNDER_TEST)
+    return fitted
+
+
+def prove_again(engine: Engine, calibrated: Run, plan: Plan, fitted: Result) -> Result:
+    touch_stations(engine, plan, fitted)
+    if plan.replay and calibrated.config.board.spec == engine.config.board.spec:
+        names = {stop.name for stop in (*plan.replay.views.stops, *plan.replay.touches.stops)}
+        earlier = [s for s in samples_in_the_fit(calibrated, fitted) if s.name in names]
+        engine.run.adopt(calibrated, earlier, engine.config.board.spec)
+    return judge_after_replay(engine, plan, fitted, always=False)
 
 
 def _plan(engine: Engine, calibrated: Run) -> Plan:
     """The newest plan, with its stations planned anew if its approval no longer holds."""
-    approval = engine.cell.approval()
-    if approval and not approval.voided_by(engine.run, engine.run.info.arm):
-        return approval.plan
+    run, approval = engine.run, engine.cell.approval()
+    if approval and not approval.voided_by(run, run.info.arm):
+        return completed_plan(engine, approval.plan)
     plan = calibrated.read_plan()
     engine.use(plan.survey)
-    return replace(plan, stations=plan_stations(engine.gate.scene, plan.survey))
+    stations = plan_stations(engine.gate.scene, plan.survey)
+    return completed_plan(engine, replace(plan, stations=stations, replay=None))

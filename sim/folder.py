@@ -1,43 +1,80 @@
 """A simulated cell on disk: the user's files, and beside them a folder with the truth."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from cellcal.arrays import Array
+from cellcal.drivers.clock import RealClock
 from cellcal.drivers.protocols import Devices, Operator
 from cellcal.errors import BadInput
 from cellcal.records import storage
 from cellcal.records.cell import Cell
-from cellcal.sim.devices import simulate
-from cellcal.sim.invent import invent_world, teach
-from cellcal.sim.world import Resting, World
+from cellcal.sim.catalogue import EXAMPLES, FAULTS
+from cellcal.sim.devices import Rig
+from cellcal.sim.faults import OF_THE_SETTINGS, OF_THE_WORLD, struck
+from cellcal.sim.hands import teach
+from cellcal.sim.invent import invent_world
+from cellcal.sim.operator import SimOperator
+from cellcal.sim.saboteur import Saboteur
+from cellcal.sim.world import Fault, Resting, World
 
 WORLD, ARM = Path("simulation", "world.json"), Path("simulation", "arm.json")
-BOARD_MIDDLE = np.array([0.515, 0.0, 0.012])
-REFERENCE_BALL = np.array([0.36, -0.24, 0.075])
-VIEW_DISTANCE = 0.33
-_DEMO_SETTINGS = {"simulated": True, "robot.speed_mm_s": 250}
+OPERATOR = Path("simulation", "operator.txt")  # its address, while the cell is served
+CLOCK_STEP = Path("simulation", "clock.json")  # seconds by which a served cell's PC is off
+BOARD_MIDDLE = np.array(EXAMPLES["wrist-camera"].board)
+REFERENCE_BALL = np.array(EXAMPLES["wrist-camera"].reference)
+VIEW_DISTANCE = EXAMPLES["wrist-camera"].view_distance
+_DEMO_SETTINGS = {"simulated": True, "robot.speed_mm_s": 250, "check.cell_clear_input": 0}
 
 
-def create_demo_cell(folder: Path, seed: int) -> Cell:
+def create_demo_cell(
+    folder: Path,
+    seed: int,
+    example: str = "wrist-camera",
+    faults: Sequence[Fault] = (),
+    *,
+    taught: bool = True,
+) -> Cell:
+    """If not `taught`, the simulated operator does that when `cellcal teach` asks."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise BadInput(
             "folder-in-use",
             f"{folder} is not an empty folder. Give a new one for the simulated cell.",
         )
-    cell = Cell.create(folder, _DEMO_SETTINGS)
-    world = invent_world(cell.config, seed, BOARD_MIDDLE, REFERENCE_BALL)
-    furnish(cell, world, VIEW_DISTANCE)
+    cell, layout = Cell.create(folder, _DEMO_SETTINGS, example), EXAMPLES[example]
+    world = invent_world(cell.config, seed, np.array(layout.board), np.array(layout.reference))
+    cell, world = beset(cell, world, faults)
+    # In the usual cell, teaching is there to be tried by hand.
+    if not taught or example != "wrist-camera":
+        world = replace(world, teaching_distance=layout.view_distance)
+    furnish(cell, world, layout.view_distance, taught=taught)
     return cell
 
 
-def furnish(cell: Cell, world: World, view_distance: float) -> None:
+def beset(cell: Cell, world: World, faults: Sequence[Fault]) -> tuple[Cell, World]:
+    """With the faults that are there from the start, and the others pending."""
+    for fault in faults:
+        at_once = FAULTS[fault.name].when == "start"
+        if at_once and fault.name in OF_THE_WORLD:
+            world = struck(world, fault)
+        elif at_once and fault.name in OF_THE_SETTINGS:
+            cell = cell.with_settings(OF_THE_SETTINGS[fault.name](cell.config))
+        else:
+            world = replace(world, pending=[*world.pending, fault])
+    return cell, world
+
+
+def furnish(cell: Cell, world: World, view_distance: float, *, taught: bool = True) -> None:
     """Put this world behind a cell, teach its poses, and leave the arm at `park`."""
     poses = teach(world, view_distance)
     (cell.folder / WORLD).parent.mkdir()
-    cell.store_taught(poses)
+    if taught:
+        cell.store_taught(poses)
     store_resting(cell, Resting(poses["park"]))
     store_world(cell, world)
 
@@ -72,4 +109,19 @@ def simulated_devices(cell: Cell, operator: Operator) -> Devices:
     def remember(joints: Array) -> None:
         store_resting(cell, Resting(joints, resting.uses + 1))
 
-    return simulate(world, resting, operator, remember)
+    rig = Rig(world, resting, remember, partial(store_world, cell))
+    saboteur = Saboteur(cell.folder, rig.machine, rig, rig.change)
+    rig.arm.on_move, rig.camera.on_frame = partial(saboteur.poll, moving=True), saboteur.poll
+    saboteur.poll()
+    return rig.devices(SimOperator(operator, rig.person, partial(saboteur.poll, approving=True)))
+
+
+class ServedClock(RealClock):
+    """The PC's clock, with any step that the served cell has given it."""
+
+    def __init__(self, cell: Cell) -> None:
+        self._step = cell.folder / CLOCK_STEP
+
+    def wall(self) -> datetime:
+        step = storage.read_json(self._step, float) if self._step.exists() else 0.0
+        return super().wall() + timedelta(seconds=step)

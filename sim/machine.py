@@ -3,12 +3,13 @@
 from collections import deque
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 
 from cellcal.arrays import Array
 from cellcal.config.settings import BRAKING
-from cellcal.sim.physics import reported_flange, true_flange
+from cellcal.sim.physics import reported_flange, true_frames
 from cellcal.sim.referee import Referee
 from cellcal.sim.world import World
 
@@ -76,7 +77,17 @@ class Machine:
         self._random, self._referee = random, Referee(world)
         self._motions: deque[Motion] = deque(maxlen=3)
         self._incident: str | None = None
+        self.sight: Literal["clear", "hidden", "stale"] = "clear"
+        self.trips_early = 0.0
         self.start(-1e3, self._reviewed(np.array([joints, joints]), np.zeros(6), 0.0, 1.0, 1.0))
+
+    def change_world(self, world: World) -> None:
+        """It holds from the next move on, and for the next picture."""
+        self.world, self._referee = world, Referee(world)
+
+    def set_by_hand(self, time: float, joints: Array) -> None:
+        """As a person does with the pendant."""
+        self.start(time - 1, self._reviewed(np.array([joints, joints]), np.zeros(6), 0.0, 1.0, 1.0))
 
     def move(self, time: float, target: Array, speed: float, acceleration: float) -> None:
         """Start a move at `time`. The last one must have ended."""
@@ -162,17 +173,20 @@ class Machine:
     def reported_flange(self, time: float) -> Array:
         return reported_flange(self.world.arm, self.joints(time))
 
-    def true_flange(self, time: float) -> Array:
+    def true_frames(self, time: float) -> Array:
         motion = self._motion_at(time)
         slack = motion.slack_at(np.array(motion.progress(time)[0]))
-        return true_flange(self.world.arm, self.joints(time) + slack)
+        return true_frames(self.world.arm, self.joints(time) + slack)
+
+    def true_flange(self, time: float) -> Array:
+        return np.asarray(self.true_frames(time)[-1])
 
     def triggered(self, time: float) -> bool:
         """What the probe's line says, which is late."""
         time -= self._motion_at(time).latency
         motion = self._motion_at(time)
         pushed = np.interp(motion.progress(time)[0], motion.grid, motion.overpush) > 0
-        return bool(pushed) and self.world.probe.alive
+        return self.world.probe.stuck or (bool(pushed) and self.world.probe.alive)
 
     def _motion_at(self, time: float) -> Motion:
         started = (motion for motion in reversed(self._motions) if motion.phases[0][0] <= time)
@@ -201,12 +215,12 @@ class Machine:
         slacks = slack, random.normal(0, arm.joint_noise, 6)
         motion = Motion(knots, phases, acceleration, 1.0, slacks, grid, grid, latency, None)
 
-        path = np.array([motion.joints_at(progress) for progress in grid.tolist()])
+        path = np.column_stack([np.interp(grid, np.linspace(0, 1, len(knots)), k) for k in knots.T])
         review = self._referee.review(path + motion.slack_at(grid))
         x, y, z = review.normal.T
         sideways = probe.side_pre_travel * (1 + probe.lobing * np.cos(3 * np.arctan2(y, x)))
         pre_travel = np.hypot(sideways * np.hypot(x, y), probe.axial_pre_travel * z)
-        overpush = review.depth - pre_travel - random.normal(0, probe.noise)
+        overpush = review.depth + self.trips_early - pre_travel - random.normal(0, probe.noise)
 
         rate = np.minimum(peak, np.sqrt(2 * acceleration * np.minimum(grid, 1 - grid)))
         # The noise of the joints is no motion, but over a short step it would look like one.

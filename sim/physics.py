@@ -5,7 +5,9 @@ from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
 from cellcal.arrays import Array
-from cellcal.sim.world import TrueArm, TrueCamera
+from cellcal.sim.world import Plate, TrueArm, TrueCamera, World
+
+EXPANSION = 23e-6  # of aluminium, for each kelvin
 
 
 def rigid(shift: Array, rotation_vector: Array) -> Array:
@@ -65,12 +67,50 @@ def true_frames(arm: TrueArm, joints: Array) -> Array:
     drooped = joints - arm.sag * (
         whole[..., None] * np.eye(6)[1] + forearm[..., None] * np.eye(6)[2]
     )
-    errors = rigid(arm.link_errors[:, :3], arm.link_errors[:, 3:])
-    return _accumulate(_turned_links(arm, drooped) @ errors)
+    drooped += arm.zeros
+    if arm.ripple is not None:
+        size, cycles, phase = arm.ripple
+        drooped += size * np.sin(cycles * joints + phase)
+    links = _turned_links(arm, drooped)
+    links[..., :3, 3] *= 1 + EXPANSION * arm.warming
+    links = links @ rigid(arm.link_errors[:, :3], arm.link_errors[:, 3:])
+    links[..., 0, :3, 3] += arm.base_shift
+    return _accumulate(links)
 
 
 def true_flange(arm: TrueArm, joints: Array) -> Array:
     return true_frames(arm, joints)[..., -1, :, :]
+
+
+def _on_bracket(world: World, base_T_flange: Array, box: Array) -> Array:
+    """The flange, as something that hangs from it in this box has it."""
+    lever = box.mean(axis=0) / np.linalg.norm(box.mean(axis=0))
+    return base_T_flange @ rigid(np.zeros(3), world.flex * np.cross(lever, -base_T_flange[2, :3]))
+
+
+def true_camera(world: World, base_T_flange: Array) -> Array:
+    camera = world.camera
+    if camera.stand is not None:
+        return camera.stand @ camera.flange_T_camera
+    return _on_bracket(world, base_T_flange, camera.housing) @ camera.flange_T_camera
+
+
+def true_plate(world: World, plate: Plate, base_T_flange: Array) -> Array:
+    if plate.flange_T_plate is None or world.bracket is None:
+        return plate.base_T_plate
+    return _on_bracket(world, base_T_flange, world.bracket) @ plate.flange_T_plate
+
+
+def printed(plate: Plate, squares: Array) -> Array:
+    """Where the print really has points that are so many squares [..., 2] from its corner."""
+    flat = squares * plate.square * plate.scale
+    flat = flat - plate.waviness * np.sin(flat[..., ::-1] * [170, 230])
+    height = ((2 * squares / plate.squares - 1) ** 2 - 1 / 3) @ plate.bow
+    return np.concatenate([flat, height[..., None]], axis=-1)
+
+
+def middle_of(plate: Plate) -> Array:
+    return np.append(np.array(plate.squares) * plate.square * plate.scale / 2, 0)
 
 
 def joints_for(arm: TrueArm, base_T_flange: Array, near: Array) -> Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import product
+from itertools import compress, product
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from cellcal.sim.world import Ball, Plate, World
 SPACING = 0.012
 PLATE_EDGE = 0.006  # beyond the pattern
 PLATE_THICKNESS = 0.012
+DENT = 0.3e-3  # that a rigid point may press into a print, which arm and paper take up
 _ARM_PARTS = ("base", "upper arm", "forearm", "wrist 1", "wrist 2", "wrist 3")
 # For each of them, the first part that it can hit without being its neighbour.
 _FIRST_STRANGER = (2, 3, 6, 6, 6)
@@ -48,9 +49,10 @@ class Review:
 
 
 def _to_segment(points: Array, start: Array, end: Array) -> Array:
-    along = end - start
-    share = np.clip(np.sum((points - start) * along, axis=-1) / np.sum(along**2, axis=-1), 0, 1)
-    return np.asarray(np.linalg.norm(points - start - share[..., None] * along, axis=-1))
+    along, apart = end - start, points - start
+    share = np.einsum("...i,...i", apart, along) / np.einsum("...i,...i", along, along)
+    apart -= np.clip(share, 0, 1)[..., None] * along
+    return np.asarray(np.sqrt(np.einsum("...i,...i", apart, apart)))
 
 
 def _box(name: str, pose: Array, low: Array, high: Array) -> _Fixture:
@@ -84,22 +86,61 @@ def _spaced(start: Array, end: Array, spacing: float = SPACING) -> Array:
     return np.linspace(start, end, min(int(np.linalg.norm(end - start) / spacing), 40) + 2)
 
 
+def arm_parts(world: World, frames: Array) -> list[_Part]:
+    model, origins = MODELS[world.arm.model], frames[:, :, :3, 3]
+    sideways = frames[:, 0, :3, 2]
+    upper, fore = model.upper_arm_offset * sideways, model.forearm_offset * sideways
+    ends = [
+        (0 * origins[:, 0], origins[:, 0]),
+        (origins[:, 0] + upper, origins[:, 1] + upper),
+        (origins[:, 1] + fore, origins[:, 2] + fore),
+        (origins[:, 2] + fore, origins[:, 3]),
+        (origins[:, 3], origins[:, 4]),
+        (origins[:, 4], origins[:, 5]),
+    ]
+    return [
+        _Part(
+            name,
+            np.linspace(start, end, 16 if index in (1, 2) else 5, axis=1),
+            model.radii[min(index, 3)],
+        )
+        for index, (name, (start, end)) in enumerate(zip(_ARM_PARTS, ends, strict=True))
+    ]
+
+
 class Referee:
     def __init__(self, world: World) -> None:
-        self._world, self._model = world, MODELS[world.arm.model]
+        self._world = world
         reference, probe = world.reference, world.probe
-        self._balls: list[Ball] = [reference, *(tile.ball for tile in world.tiles if tile.ball)]
+        self._balls: list[Ball] = [tile.ball for tile in world.tiles if tile.ball]
         foot = np.array([*reference.centre[:2], world.table_z])
-        self._ball_fixtures = [
-            _rod("ball", b.centre, b.centre + 1e-9, b.radius) for b in self._balls
-        ]
+        lying = [plate for plate in (world.board, *world.tiles) if plate.flange_T_plate is None]
         self._fixtures = [
             _box("table", np.eye(4), np.full(3, -50.0), np.array([50, 50, world.table_z])),
-            _rod("ball's post", foot, reference.centre, 0.4 * reference.radius),
             *(_box("keep-out box", np.eye(4), low, high) for low, high in world.boxes),
-            *(_plate(plate) for plate in (world.board, *world.tiles)),
+            *map(_plate, lying),
         ]
-        low, high = world.camera.housing
+        # What a sensing tip may press on, and nothing else may touch.
+        self._targets: list[_Fixture] = []
+        if world.reference_kind == "ball":
+            self._balls.insert(0, reference)
+            self._fixtures.append(
+                _rod("ball's post", foot, reference.centre, 0.4 * reference.radius)
+            )
+        if world.reference_kind == "pad":
+            half, give = np.array([1, 1, 0]) * reference.radius, np.array([0, 0, probe.overtravel])
+            self._fixtures.append(
+                _box("setter", np.eye(4), foot - half, reference.centre + half - give)
+            )
+        balls = [_rod("ball", b.centre, b.centre + 1e-9, b.radius) for b in self._balls]
+        (self._targets if probe.senses else self._fixtures).extend(balls)
+
+        self._carried, (low, high) = "camera", world.camera.housing
+        if world.camera.stand is not None:
+            self._fixtures.append(_box("camera", world.camera.stand, low, high))
+            carries = world.bracket is not None and world.board.flange_T_plate is not None
+            self._carried = "board"
+            low, high = world.bracket if carries and world.bracket is not None else np.zeros((2, 3))
         grid = np.array(list(product(*(_spaced(a, b) for a, b in zip(low, high, strict=True)))))
         self._housing = grid[((grid == low) | (grid == high)).any(axis=1)]
         root = probe.tip - [0, 0, probe.shank_length]
@@ -107,34 +148,32 @@ class Referee:
         ring = probe.body_radius * np.column_stack([np.cos(around), np.sin(around), 0 * around])
         wall = _spaced(root * [1, 1, 0], root)[:, None] + ring
         self._body = np.vstack([wall.reshape(-1, 3), root + ring / 2])
-        self._shank = _spaced(probe.tip, root, 2 * probe.shank_radius)
+        # A point narrows to its tip, so only its back half is taken at its full width.
+        self._shank = _spaced(
+            probe.tip if probe.senses else (probe.tip + root) / 2, root, 2 * probe.shank_radius
+        )
 
     def review(self, joints: Array) -> Review:
         frames, probe = true_frames(self._world.arm, joints), self._world.probe
-        flange, samples = frames[:, -1], np.arange(len(joints))
+        flange = frames[:, -1]
         tips = carry(flange, probe.tip)
-        outward = tips[:, None] - np.array([ball.centre for ball in self._balls])
-        distances = np.linalg.norm(outward, axis=-1)
-        depths = np.array([ball.radius for ball in self._balls]) + probe.tip_radius - distances
-        nearest = depths.argmax(axis=1)
-        depth, normal = depths[samples, nearest], (outward / distances[..., None])[samples, nearest]
-
-        arm = self._arm_parts(frames)
-        # The stylus gives way, by as much as its tip is pushed.
-        pushed = (np.maximum(depth, 0)[:, None] * normal)[:, None]
+        depth, normal = self._contact(tips)
+        # A stylus gives way, by as much as its tip is pushed.
+        pushed = (probe.senses * np.maximum(depth, 0)[:, None] * normal)[:, None]
         parts = [
-            *arm,
-            _Part("camera", carry(flange, self._housing), 0),
+            *arm_parts(self._world, frames),
+            _Part(self._carried, carry(flange, self._housing), 0),
             _Part("tool body", carry(flange, self._body), 0),
             _Part("shank", carry(flange, self._shank) + pushed, probe.shank_radius),
-            _Part("tip", tips[:, None], probe.tip_radius),
+            _Part("tip", tips[:, None], probe.tip_radius - (0 if probe.senses else DENT)),
         ]
         steps = len(joints) - 1
         strides = [
             np.linalg.norm(np.diff(part.points, axis=0), axis=-1).max(axis=1) for part in parts
         ]
         rates = steps * np.pad(strides, ((0, 0), (0, 1)), mode="edge")
-        in_flange = np.einsum("nij,ni->nj", flange[:, :3, :3], normal)
+        # A setter is pressed along its own axis, however the tool leans.
+        in_flange = np.einsum("nij,ni->nj", flange[:, :3, :3], normal) if probe.senses else normal
         return Review(
             depth,
             in_flange,
@@ -143,26 +182,19 @@ class Referee:
             min(self._collisions(parts), default=None),
         )
 
-    def _arm_parts(self, frames: Array) -> list[_Part]:
-        model, origins = self._model, frames[:, :, :3, 3]
-        sideways = frames[:, 0, :3, 2]
-        upper, fore = model.upper_arm_offset * sideways, model.forearm_offset * sideways
-        ends = [
-            (0 * origins[:, 0], origins[:, 0]),
-            (origins[:, 0] + upper, origins[:, 1] + upper),
-            (origins[:, 1] + fore, origins[:, 2] + fore),
-            (origins[:, 2] + fore, origins[:, 3]),
-            (origins[:, 3], origins[:, 4]),
-            (origins[:, 4], origins[:, 5]),
-        ]
-        return [
-            _Part(
-                name,
-                np.linspace(start, end, 16 if index in (1, 2) else 5, axis=1),
-                model.radii[min(index, 3)],
-            )
-            for index, (name, (start, end)) in enumerate(zip(_ARM_PARTS, ends, strict=True))
-        ]
+    def _contact(self, tips: Array) -> tuple[Array, Array]:
+        """How deep the tip is in whatever trips the probe, and the normal there."""
+        probe, reference = self._world.probe, self._world.reference
+        if probe.senses:
+            outward = tips[:, None] - np.array([ball.centre for ball in self._balls])
+            distances = np.linalg.norm(outward, axis=-1)
+            depths = np.array([ball.radius for ball in self._balls]) + probe.tip_radius - distances
+            nearest = np.arange(len(tips)), depths.argmax(axis=1)
+            return depths[nearest], (outward / distances[..., None])[nearest]
+        over = np.linalg.norm((tips - reference.centre)[:, :2], axis=1) < reference.radius
+        over &= self._world.reference_kind == "pad"
+        depth = np.where(over, reference.centre[2] + probe.tip_radius - tips[:, 2], -1.0)
+        return depth, np.broadcast_to([0.0, 0, 1], tips.shape)
 
     def _collisions(self, parts: list[_Part]) -> Iterator[tuple[int, str]]:
         def first(part: _Part, gaps: Array, other: str) -> Iterator[tuple[int, str]]:
@@ -171,17 +203,19 @@ class Referee:
                 yield int(hits.argmax()), f"the {part.name} hit the {other}"
 
         flat = [part.points.reshape(-1, 3).T.copy() for part in parts]
-        lows = [points.min(axis=1) - part.radius for points, part in zip(flat, parts, strict=True)]
-        highs = [points.max(axis=1) + part.radius for points, part in zip(flat, parts, strict=True)]
+        radii = np.array([[part.radius] for part in parts])
+        lows = np.array([points.min(axis=1) for points in flat]) - radii
+        highs = np.array([points.max(axis=1) for points in flat]) + radii
+        fixtures = self._fixtures + self._targets
+        bounds = np.array([(fixture.low, fixture.high) for fixture in fixtures])
+        near = ((lows[:, None] <= bounds[:, 1]) & (highs[:, None] >= bounds[:, 0])).all(axis=-1)
+        near[-1, len(self._fixtures) :] = False  # the tip, on what it is there to touch
+        beside = ((lows[:, None] <= highs) & (highs[:, None] >= lows)).all(axis=-1)
         for index, part in list(enumerate(parts))[1:]:
-            for fixture in self._fixtures + (self._ball_fixtures if part.name != "tip" else []):
-                if (lows[index] <= fixture.high).all() and (highs[index] >= fixture.low).all():
-                    yield from first(part, fixture.distance(part.points), fixture.name)
+            for fixture in compress(fixtures, near[index]):
+                yield from first(part, fixture.distance(part.points), fixture.name)
             for other, stranger in enumerate(_FIRST_STRANGER):
-                if (
-                    index >= stranger
-                    and ((lows[index] <= highs[other]) & (highs[index] >= lows[other])).all()
-                ):
+                if index >= stranger and beside[index, other]:
                     link = parts[other]
                     axis = _to_segment(part.points, link.points[:, :1], link.points[:, -1:])
                     yield from first(part, axis - link.radius, link.name)

@@ -6,11 +6,13 @@ import cv2
 import numpy as np
 
 from cellcal.arrays import Array, Image
-from cellcal.sim.physics import carry, to_pixels, to_rays
+from cellcal.sim.physics import carry, to_pixels, to_rays, true_camera, true_plate
+from cellcal.sim.referee import arm_parts
 from cellcal.sim.world import Plate, World
 
 # Rays are traced on a grid this coarse and interpolated, which is true to about 0.002 px.
 GRID = 4
+SPARSE = 4
 TEXELS = 140  # to a square
 MARGIN = 50  # texels of blank plate around the pattern
 INK, PAPER, TABLE, STEEL = 25, 225, 105, 140
@@ -41,18 +43,43 @@ class Renderer:
         columns, rows = (
             (np.arange(-1, side // GRID + 2) + 0.5) * GRID - 0.5 for side in self._camera.size
         )
-        self._rays = to_rays(self._camera, np.stack(np.meshgrid(columns, rows), axis=-1))
-        falloff = 1 - VIGNETTE * np.sum(self._rays[..., :2] ** 2, axis=-1)
-        self._light = _enlarged(falloff)
+        rays = to_rays(self._camera, np.stack(np.meshgrid(columns, rows), axis=-1))
+        self._rays, self._light = (
+            rays,
+            _enlarged(1 - VIGNETTE * np.sum(rays[..., :2] ** 2, axis=-1)),
+        )
 
-    def image(self, base_T_flange: Array, random: np.random.Generator) -> Image:
-        world, camera = self._world, self._camera
-        base_T_camera = base_T_flange @ camera.flange_T_camera
+    def showing(self, world: World) -> "Renderer":
+        """For a world that has changed. The rays are kept if the camera has not."""
+        if world.camera is not self._camera:
+            return Renderer(world)
+        self._world = world
+        return self
+
+    def image(
+        self,
+        base_T_flange: Array,
+        random: np.random.Generator,
+        frames: Array | None = None,
+        *,
+        covered: bool = False,
+    ) -> Image:
+        """With the links' `frames`, the arm is in the picture too. A `covered` board is not."""
+        world, camera, board = self._world, self._camera, self._world.board
+        base_T_camera = true_camera(world, base_T_flange)
+        camera_T_base = np.linalg.inv(base_T_camera)
         canvas = np.full(self._light.shape, TABLE, dtype=np.uint8)
-        for plate in (world.board, *world.tiles):
+        board_T_base = np.linalg.inv(true_plate(world, board, base_T_flange))
+        things = self._round_things(base_T_flange, frames)
+        for plate in world.tiles:
             self._draw_plate(canvas, plate, np.linalg.inv(plate.base_T_plate) @ base_T_camera)
-        for centre, radius in self._round_things(base_T_flange):
-            self._draw_ball(canvas, carry(np.linalg.inv(base_T_camera), centre), radius)
+        # First what lies behind the board's face, and then what lies before it.
+        for before in (False, True):
+            if before and not covered:
+                self._draw_plate(canvas, board, board_T_base @ base_T_camera)
+            for centre, radius in things:
+                if (carry(board_T_base, centre)[2] < 0) == before:
+                    self._draw_ball(canvas, carry(camera_T_base, centre), radius)
 
         to_table = (base_T_camera[2, 3] - world.table_z) / max(-base_T_camera[2, 2], 0.3)
         defocus = DEFOCUS_PX * (1 / max(to_table, 0.05) - 1 / camera.focus_distance)
@@ -60,22 +87,28 @@ class Renderer:
             canvas * self._light, (0, 0), float(np.hypot(camera.blur_px, defocus))
         )
         width, height = camera.size
-        noise = camera.noise_grey * random.standard_normal((height, width), dtype=np.float32)
-        sensed = lit[GRID : GRID + height, GRID : GRID + width] + noise
-        return np.asarray(np.clip(np.rint(sensed), 0, 255), dtype=np.uint8)
+        noise = random.standard_normal((height, width), dtype=np.float32)
+        sensed = lit[GRID : GRID + height, GRID : GRID + width]
+        grey = cv2.addWeighted(sensed, 1, noise, camera.noise_grey, 0, dtype=cv2.CV_8U)
+        return np.asarray(grey, dtype=np.uint8)
 
     def _draw_plate(self, canvas: Image, plate: Plate, plate_T_camera: Array) -> None:
-        eye, rays = plate_T_camera[:3, 3], self._rays @ plate_T_camera[:3, :3].T
-        if eye[2] >= 0:
+        eye, size = plate_T_camera[:3, 3], np.array(plate.squares) * plate.square * plate.scale
+
+        def slopes(rays: Array) -> Array:
+            turned = rays @ plate_T_camera[:3, :3].T
+            return np.asarray(turned[..., :2] / np.maximum(turned[..., 2:], 1e-3))
+
+        # A sparse look finds the part of the picture that the plate is in.
+        sparse = eye[:2] - eye[2] * slopes(self._rays[::SPARSE, ::SPARSE])
+        rows, columns = np.nonzero(
+            (np.abs(sparse - size / 2) < size / 2 + plate.square).all(axis=-1)
+        )
+        if eye[2] >= 0 or not len(rows):
             return
-        slope = rays[..., :2] / np.maximum(rays[..., 2:], 1e-3)
-        size = np.array(plate.squares) * plate.square * plate.scale
-        flat = np.abs(eye[:2] - eye[2] * slope - size / 2) < size / 2 + plate.square
-        rows, columns = np.nonzero(flat[..., 0] & flat[..., 1])
-        if not len(rows):
-            return
-        (top, left), bottom, right = (rows.min(), columns.min()), rows.max() + 1, columns.max() + 1
-        slope = slope[top:bottom, left:right]
+        top, left = (max(SPARSE * (found.min() - 1), 0) for found in (rows, columns))
+        bottom, right = (SPARSE * (found.max() + 1) + 1 for found in (rows, columns))
+        slope = slopes(self._rays[top:bottom, left:right])
         hit = eye[:2] - eye[2] * slope
         for _ in range(2):
             height = (np.clip(2 * hit / size - 1, -1.2, 1.2) ** 2 - 1 / 3) @ plate.bow
@@ -98,16 +131,22 @@ class Renderer:
             texture, *maps, cv2.INTER_LINEAR, canvas[window].copy(), cv2.BORDER_TRANSPARENT
         )
 
-    def _round_things(self, base_T_flange: Array) -> list[tuple[Array, float]]:
+    def _round_things(
+        self, base_T_flange: Array, frames: Array | None
+    ) -> list[tuple[Array, float]]:
         """The balls, then the tool as a row of balls from its tip back. All can hide corners."""
         world, probe = self._world, self._world.probe
-        balls = [world.reference, *(tile.ball for tile in world.tiles if tile.ball)]
+        balls = [tile.ball for tile in world.tiles if tile.ball]
+        balls += [world.reference] if world.reference.radius else []
         things = [(ball.centre, ball.radius) for ball in balls]
         things.append((carry(base_T_flange, probe.tip), probe.tip_radius))
         for back in np.arange(0, probe.tip[2], probe.shank_radius):
             on_body = back > probe.shank_length + probe.body_radius
             centre = carry(base_T_flange, probe.tip - [0, 0, back])
             things.append((centre, probe.body_radius if on_body else probe.shank_radius))
+        if frames is not None and world.camera.stand is not None:
+            for part in arm_parts(world, frames[None]):
+                things += [(centre, part.radius) for centre in part.points[0]]
         return things
 
     def _draw_ball(self, canvas: Image, centre: Array, radius: float) -> None:

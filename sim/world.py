@@ -1,11 +1,14 @@
 """The truth of a simulated cell, in metres and radians. No procedure ever sees it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
+
+import numpy as np
 
 from cellcal.arrays import Array, Joints, Pose, Vector, shaped
 
 Pair = Annotated[Array, shaped(2)]
+Corners = Annotated[Array, shaped(2, 3)]  # opposite ones of a box
 
 
 @dataclass(frozen=True)
@@ -19,12 +22,16 @@ class TrueArm:
     speed_limit: float  # of any point: beyond it the simulator reports overspeed
     # For a real arm's chain, which no tidy DH table can hold. It then replaces the table.
     controller_links: Annotated[Array, shaped(7, 4, 4)] | None = None
+    zeros: Joints = field(default_factory=lambda: np.zeros(6))  # true angle less reported
+    ripple: Annotated[Array, shaped(3, 6)] | None = None  # size, cycles a turn, and phase
+    base_shift: Vector = field(default_factory=lambda: np.zeros(3))
+    warming: float = 0.0  # K
 
 
 @dataclass(frozen=True)
 class TrueCamera:
     flange_T_camera: Pose
-    housing: Annotated[Array, shaped(2, 3)]  # opposite corners, in the flange
+    housing: Corners  # in the flange
     size: tuple[int, int]
     focal: Pair
     centre: Pair
@@ -34,6 +41,7 @@ class TrueCamera:
     focus_distance: float
     blur_px: float
     noise_grey: float
+    stand: Pose | None = None  # of a fixed camera: in the base, it takes the flange's place above
 
 
 @dataclass(frozen=True)
@@ -52,6 +60,8 @@ class TrueProbe:
     latency: float
     latency_jitter: float
     alive: bool = True
+    stuck: bool = False
+    senses: bool = True  # if not, it is a rigid point, and the timing is that of a tool setter
 
 
 @dataclass(frozen=True)
@@ -76,6 +86,13 @@ class Plate:
     bow: Pair  # edge against middle, along X and Y
     waviness: float  # of the print, within its plane
     ball: Ball | None = None
+    flange_T_plate: Pose | None = None  # while it is on the flange
+
+
+@dataclass(frozen=True)
+class Fault:
+    name: str
+    size: float
 
 
 @dataclass(frozen=True)
@@ -88,7 +105,17 @@ class World:
     tiles: list[Plate]
     reference: Ball
     table_z: float
-    boxes: list[Annotated[Array, shaped(2, 3)]]
+    boxes: list[Corners]
+    # The middle of a pad's top is the centre of `reference`.
+    reference_kind: Literal["ball", "pad", "mark"] = "ball"
+    mark: Vector | None = None  # to jog onto, if not a corner of the board
+    tool: str = ""  # the name of the one in `probe`
+    spare_tools: dict[str, TrueProbe] = field(default_factory=dict)
+    bracket: Corners | None = None  # around a board on the flange
+    board_home: Pose | None = None  # on the flange or in the base, for a board that is handled
+    flex: float = 0.0  # of the bracket on the flange, when it is level
+    pending: list[Fault] = field(default_factory=list)
+    teaching_distance: float | None = None  # of `view`, where the simulated operator teaches
     format: Literal[1] = 1
 
 

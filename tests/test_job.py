@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cellcal.config.settings import STATIONS
+from cellcal.config.proving import STATIONS
 from cellcal.procedures.engine import conduct, start_run
 from cellcal.procedures.planning import plan_only
 from cellcal.records.run import Run

@@ -7,7 +7,7 @@ import pytest
 
 from cellcal import geometry as g
 from cellcal.cli.demo import truth_about
-from cellcal.config.settings import STATIONS
+from cellcal.config.proving import STATIONS
 from cellcal.result import Result, StationResult
 from cellcal.sim.devices import SimProbe
 from cellcal.sim.folder import read_world, store_world

@@ -1,10 +1,16 @@
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from cellcal.cli.options import CellFolder, Json, Outcome, Yes
+from cellcal.cli.options import CellFolder, Json, Outcome, Tool, Yes
 from cellcal.errors import BadInput
+
+
+class Part(StrEnum):
+    TCP = "tcp"
+    HAND_EYE = "hand-eye"
 
 
 def calibrate(
@@ -16,6 +22,10 @@ def calibrate(
         bool, typer.Option("--resume", help="Carry on with an interrupted run.")
     ] = False,
     yes: Yes = False,
+    only: Annotated[
+        Part | None, typer.Option(help="Measure this alone, and keep the other's last samples.")
+    ] = None,
+    tool: Tool = None,
     json: Json = False,
 ) -> Outcome:
     """Find the TCP, the lens and the hand-eye transform, and prove them by touch."""
@@ -25,16 +35,23 @@ def calibrate(
     from cellcal.procedures.engine import conduct, start_run
     from cellcal.records.cell import Cell
 
-    cell = Cell(folder)
-    if dry_run and resume:
+    cell = Cell(folder, tool)
+    if dry_run + resume + bool(only) > 1 or (dry_run and cell.other_tool):
         raise BadInput(
-            "usage", "A dry run cannot be resumed. Give --dry-run or --resume, not both."
+            "usage",
+            "Give only one of --dry-run, --resume and --only. A dry run is of the usual tool.",
         )
+    if cell.other_tool and only is Part.HAND_EYE:
+        raise BadInput("usage", "The hand-eye is measured with the usual tool. Leave --tool out.")
     if dry_run:
         return rehearse(cell)
+    if resume and (unfinished := cell.unfinished_run()):
+        cell = Cell(folder, unfinished.other_tool)
     with wired(cell, approved=yes) as wiring:
         devices = wiring.devices(to_move=True)
         if resume:
             run = procedure.run_to_resume(cell, devices.arm.identity())
             return conduct(cell, run, devices, procedure.resume)
-        return conduct(cell, start_run(cell, devices, "calibrate"), devices, procedure.calibrate)
+        part = only.value if only else None
+        run = start_run(cell, devices, "calibrate")
+        return conduct(cell, run, devices, lambda engine: procedure.calibrate(engine, part))

@@ -10,12 +10,15 @@ from cellcal.drivers.camera import open_camera
 from cellcal.drivers.clock import RealClock
 from cellcal.drivers.lock import lock_arm
 from cellcal.drivers.probes.open import open_probe
-from cellcal.drivers.protocols import Arm, Camera, Clock, Devices, Operator, Probe
+from cellcal.drivers.protocols import Arm, Camera, Clock, Devices, NoProbe, Operator, Probe
 from cellcal.drivers.terminal import TerminalOperator
 from cellcal.drivers.ur.arm import UrArm
 from cellcal.errors import BadInput
+from cellcal.formats.files import read_text
 from cellcal.records.cell import Cell
-from cellcal.sim.folder import simulated_devices
+from cellcal.sim.folder import OPERATOR, ServedClock, simulated_devices
+from cellcal.sim.operator import SimOperator
+from cellcal.sim.servers.person import RemotePerson
 
 
 class Wiring:
@@ -26,6 +29,11 @@ class Wiring:
         in_process = cell.config.simulated and not cell.config.robot.host
         self._simulated = self._simulate() if in_process else None
         self.clock: Clock = self._simulated.clock if self._simulated else RealClock()
+        if self._simulated:
+            self._operator = self._simulated.operator
+        elif cell.config.simulated and (cell.folder / OPERATOR).exists():
+            person = RemotePerson(read_text(cell.folder / OPERATOR).strip())
+            self._operator, self.clock = SimOperator(operator, person), ServedClock(cell)
 
     def _simulate(self) -> Devices:
         self._stack.enter_context(lock_arm(str(self._cell.folder)))
@@ -67,6 +75,8 @@ class Wiring:
 
     def probe(self) -> Probe:
         settings = self._config.probe
+        if settings is None:
+            return NoProbe()
         if self._simulated:
             return self._simulated.probe
         if settings.wiring == "controller-input" and settings.input is not None:
@@ -75,11 +85,13 @@ class Wiring:
             )
         return self._stack.enter_context(open_probe(settings))
 
-    def devices(self, *, to_move: bool) -> Devices:
+    def devices(self, *, to_move: bool, probing: bool = True) -> Devices:
         arm = self.arm()
         if to_move:
             arm.require_free()
-        return Devices(arm, self.camera(), self.probe(), self.clock, self._operator)
+        sensors = self._simulated.sensors if self._simulated else self._ur
+        probe = self.probe() if probing else NoProbe()
+        return Devices(arm, self.camera(), probe, self.clock, self._operator, sensors)
 
 
 @contextmanager

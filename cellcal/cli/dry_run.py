@@ -4,7 +4,7 @@ from cellcal.drivers.terminal import TerminalOperator
 from cellcal.plan.planner import Plan
 from cellcal.procedures.calibrate import measure
 from cellcal.procedures.engine import Engine, conduct, start_run
-from cellcal.procedures.planning import scout_and_plan, show_plan
+from cellcal.procedures.planning import completed_plan, scout_and_plan, show_plan
 from cellcal.records.cell import Cell
 from cellcal.result import Result, info
 from cellcal.sim.devices import simulate
@@ -21,8 +21,8 @@ def rehearse(cell: Cell) -> Result:
             approval.arm.links_m,
             survey.tip_m,
             survey.ball_m,
-            survey.flange_T_camera_m,
-            survey.base_T_board_m,
+            survey.camera,
+            survey.board,
             survey.intrinsics,
         )
         basis = "the approved plan, in a world built from its survey"
@@ -47,7 +47,7 @@ def rehearse(cell: Cell) -> Result:
 
 def _drive(engine: Engine, plan: Plan | None) -> Result:
     """Nothing here is kept as approved: that takes a person, and the real cell."""
-    plan = plan or scout_and_plan(engine)
+    plan = completed_plan(engine, plan) if plan else scout_and_plan(engine)
     engine.approve(show_plan(engine, plan))
     engine.run.store_plan(plan)
     return measure(engine, plan)

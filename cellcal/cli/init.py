@@ -3,20 +3,34 @@ from typing import Annotated
 
 import typer
 
-from cellcal.cli.options import CellFolder, Json, Outcome
+from cellcal.cli.options import CellFolder, Example, Json, Outcome, Seed, chosen_example
+from cellcal.errors import BadInput
 
 
 def init(
     folder: CellFolder = Path(),
-    robot: Annotated[str, typer.Option(metavar="MODEL", help="The arm, such as ur10e.")] = "ur5e",
+    robot: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="The arm, such as ur10e.")
+    ] = None,
+    example: Example = None,
+    simulate: Annotated[
+        bool, typer.Option("--simulate", help="Put a simulated world and operator behind it.")
+    ] = False,
+    seed: Seed = 0,
     json: Json = False,
 ) -> Outcome:
     """Write a cell.toml to fill in."""
     from cellcal.kinematics.models import arm_model
     from cellcal.records.cell import Cell
     from cellcal.result import Result
+    from cellcal.sim.folder import create_demo_cell
 
-    path = Cell.create(folder, {"robot.model": arm_model(robot).name}).folder / "cell.toml"
-    return Result(
-        files=[str(path)], outcome="Fill it in. Next: `cellcal board`, then `cellcal teach`."
-    )
+    kind = chosen_example(example, None)
+    if simulate and robot:
+        raise BadInput("usage", "A simulated example has its own arm. Leave --robot out.")
+    if simulate:
+        cell, outcome = create_demo_cell(folder, seed, kind, taught=False), "Next: `cellcal teach`."
+    else:
+        cell = Cell.create(folder, {"robot.model": arm_model(robot).name} if robot else {}, kind)
+        outcome = "Fill it in. Next: `cellcal board`, then `cellcal teach`."
+    return Result(files=[str(cell.folder / "cell.toml")], outcome=outcome)

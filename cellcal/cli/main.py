@@ -24,16 +24,19 @@ from cellcal.cli import (
     plan,
     report,
     schedule,
+    sim_disturb,
     sim_serve,
     solve_handeye,
     solve_kinematics,
     solve_run,
     solve_tcp,
+    spin,
     teach,
     verify,
 )
 from cellcal.cli.options import Json
 from cellcal.errors import BadInput, explain
+from cellcal.sim.catalogue import DISTURBANCES, FAULTS, listed
 
 if TYPE_CHECKING:
     from cellcal.result import Result
@@ -41,7 +44,7 @@ if TYPE_CHECKING:
 app = typer.Typer(add_completion=False, rich_markup_mode=None)
 solve = typer.Typer(help="Solve from recorded files, with no arm.", rich_markup_mode=None)
 sim = typer.Typer(help="Work with the simulator.", rich_markup_mode=None)
-app.command()(demo.demo)
+app.command(epilog=listed(FAULTS))(demo.demo)
 app.command()(init.init)
 app.command()(board.board)
 app.command()(teach.teach)
@@ -49,6 +52,7 @@ app.command()(doctor.doctor)
 app.command()(plan.plan)
 app.command()(calibrate.calibrate)
 app.command()(verify.verify)
+app.command()(spin.spin)
 app.command()(check.check)
 app.command()(schedule.schedule)
 app.command()(history.history)
@@ -56,7 +60,8 @@ app.command()(export.export)
 app.command()(report.report)
 app.command()(joints.joints)
 app.add_typer(sim, name="sim")
-sim.command("serve")(sim_serve.sim_serve)
+sim.command("serve", epilog=listed(FAULTS))(sim_serve.sim_serve)
+sim.command("disturb", epilog=listed(DISTURBANCES))(sim_disturb.sim_disturb)
 app.add_typer(solve, name="solve")
 solve.command("handeye")(solve_handeye.solve_handeye)
 solve.command("tcp")(solve_tcp.solve_tcp)

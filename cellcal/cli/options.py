@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, TypeAlias
 import typer
 
 from cellcal.errors import BadInput
+from cellcal.sim.catalogue import EXAMPLES, FOR_MOUNT, require_example
 
 # Typer evaluates a command's return type, and importing the real one would slow --help.
 if TYPE_CHECKING:
@@ -26,12 +27,24 @@ Yes = Annotated[bool, typer.Option("--yes", help="Confirm the motion without bei
 # `main` acts on it, so that even a mistyped command line gets its JSON object.
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
 Seed = Annotated[int, typer.Option(min=0, help="Fixes the cell's hidden errors and all noise.")]
+Tool = Annotated[
+    str | None, typer.Option(metavar="NAME", help="A tool of cell.toml other than the usual one.")
+]
+Example = Annotated[
+    str | None, typer.Option(metavar="NAME", help=f"The kind of cell: {', '.join(EXAMPLES)}.")
+]
+CellMount = Annotated[
+    MountName | None, typer.Option(help="Where the camera is. It picks the example.")
+]
+Faults = Annotated[
+    list[str] | None,
+    typer.Option("--fault", metavar="NAME[=SIZE]", help="A fault from the list below. Repeatable."),
+]
 
 
-def require_wrist_camera(mount: MountName) -> None:
-    if mount is not MountName.EYE_IN_HAND:
-        raise BadInput(
-            "mount-not-driven",
-            "Only cells with a wrist camera can be driven. For a fixed camera, record poses and "
-            "images, and use `cellcal solve handeye --mount eye-to-hand`.",
-        )
+def chosen_example(example: str | None, mount: MountName | None) -> str:
+    if example is None:
+        return FOR_MOUNT[mount or MountName.EYE_IN_HAND]
+    if mount and EXAMPLES[require_example(example)].mount != mount:
+        raise BadInput("usage", f"The example {example} is not {mount}. Leave --mount out.")
+    return require_example(example)

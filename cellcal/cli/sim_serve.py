@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from cellcal.cli.options import Json, MountName, Outcome, Seed, require_wrist_camera
+from cellcal.cli.options import CellMount, Example, Faults, Json, Outcome, Seed, chosen_example
+from cellcal.sim import catalogue
 
 
 def sim_serve(
@@ -16,7 +17,9 @@ def sim_serve(
         str, typer.Option(metavar="127.0.0.N", help="The loopback address to serve on.")
     ],
     seed: Seed = 0,
-    mount: Annotated[MountName, typer.Option(help="Where the camera is.")] = MountName.EYE_IN_HAND,
+    mount: CellMount = None,
+    example: Example = None,
+    faults: Faults = None,
     time_scale: Annotated[
         float,
         typer.Option(
@@ -30,9 +33,16 @@ def sim_serve(
 
     from cellcal.result import Result
     from cellcal.sim.servers.cell import serve_cell
+    from cellcal.sim.world import Fault
 
-    require_wrist_camera(mount)
-    with suppress(KeyboardInterrupt), serve_cell(folder, host, seed, time_scale) as served:
+    kind, planned = (
+        chosen_example(example, mount),
+        [Fault(*catalogue.parse(f)) for f in faults or []],
+    )
+    with (
+        suppress(KeyboardInterrupt),
+        serve_cell(folder, host, seed, time_scale, kind, planned) as served,
+    ):
         # Scripts wait for this line.
         print(f"ready: {served.cell.folder} is served on {host}", file=sys.stdout, flush=True)
         while True:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from cellcal.cli.options import CellFolder, Json, Outcome
+from cellcal.cli.options import CellFolder, Json, Outcome, Tool
 from cellcal.errors import BadInput
 
 
@@ -27,6 +27,7 @@ def teach(
     picture: Annotated[
         bool, typer.Option("--picture", help="Serve a live picture on loopback.")
     ] = False,
+    tool: Tool = None,
     json: Json = False,
 ) -> Outcome:
     """Record the poses that you put the arm in. It never moves the arm."""
@@ -35,12 +36,12 @@ def teach(
     from cellcal.procedures.teach import teach
     from cellcal.records.cell import Cell
 
-    names = [pose.value for pose in poses or PoseName]
+    names = [pose.value for pose in poses or ([PoseName.REFERENCE] if tool else PoseName)]
     if now and len(names) != 1:
         raise BadInput(
             "usage", "--now records one pose. Name it, as in `cellcal teach park --now`."
         )
-    cell = Cell(folder)
+    cell = Cell(folder, tool)
     with wired(cell) as wiring, ExitStack() as stack:
         devices = wiring.devices(to_move=False)
         live = stack.enter_context(LivePicture()) if picture else None

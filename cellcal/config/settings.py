@@ -3,12 +3,12 @@
 Keys carry their unit, millimetres or degrees. Once read, values are metres and radians.
 """
 
-from dataclasses import replace
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from cellcal.arrays import Array, Joints, shaped
 from cellcal.config.checking import Checking
@@ -24,15 +24,20 @@ from cellcal.config.fields import (
     Size,
     as_value_error,
 )
+from cellcal.config.proving import BOARD, Piece, Test
 from cellcal.config.wiring import CameraWiring, ProbeWiring
+from cellcal.errors import BadInput
 from cellcal.geometry import MM
-from cellcal.vision.boards import Board
+from cellcal.result import Mount
 
 MAX_SPEED_MM_S = 250
 BRAKING = 1.0  # m/s²: what a driver's `stop` must reach at the tool
-STATIONS = ("near", "far", "left", "right", "max reach")
+JOG_SPEED = 5 * MM
 MAX_KEEP_OUTS = 100
 LEAST_VIEWS, LEAST_ORIENTATIONS = 8, 4
+
+# A ball that a stylus probes, the pad of a tool setter, or a mark that a person jogs the tip onto.
+Touching = Literal["ball", "pad", "mark"]
 
 
 class Box(Section):
@@ -73,15 +78,21 @@ class Robot(Section):
 
 
 class Camera(CameraWiring):
-    mount: Literal["eye-in-hand"]
+    mount: Mount
     size: tuple[Annotated[int, Field(ge=160, le=8000)], Annotated[int, Field(ge=120, le=8000)]] = (
         Field(alias="size_px")
     )
-    envelope: Box = Field(alias="envelope_mm")
+    envelope: Box = Field(alias="envelope_mm")  # in the flange's frame or, if fixed, in the base
+
+    @property
+    def is_fixed(self) -> bool:
+        return self.mount == "eye-to-hand"
 
 
 class BoardSection(Section):
     spec: BoardSpec
+    envelope: Box | None = Field(None, alias="envelope_mm")
+    removable: bool = False
 
 
 class Shank(Section):
@@ -90,7 +101,10 @@ class Shank(Section):
 
 
 class Tool(Section):
-    """A stylus along the flange's Z axis, on a round body that reaches back to the flange."""
+    """A shank along the flange's Z axis, on a round body that reaches back to the flange.
+
+    A shank that is thicker than the tip is a cone, which narrows to the tip over its length.
+    """
 
     tip: Place = Field(alias="tip_mm")
     tip_diameter: Size = Field(alias="tip_diameter_mm")
@@ -101,18 +115,23 @@ class Tool(Section):
     def _fits_together(self) -> Self:
         if not self.shank.length < self.tip[2] <= 1:
             raise ValueError("should have tip_mm's Z longer than the shank, and at most 1000")
-        if self.shank.diameter >= self.tip_diameter:
-            raise ValueError("should have a shank that is thinner than the tip")
+        if self.shank.diameter - self.tip_diameter > self.shank.length / 2:
+            raise ValueError("should have a shank that is twice as long as it is thick, or more")
         return self
+
+    @property
+    def is_pointed(self) -> bool:
+        return self.shank.diameter >= self.tip_diameter
 
 
 class Probe(ProbeWiring):
-    mount: Literal["flange"]
+    mount: Literal["flange", "fixed"]
     tool: str
     overtravel: Annotated[float, Field(ge=2, le=50), FROM_MM] = Field(alias="overtravel_mm")
-    reference_ball: Annotated[float, Field(ge=10, le=100), FROM_MM] = Field(
-        alias="reference_ball_mm"
+    reference_ball: Annotated[float, Field(ge=10, le=100), FROM_MM] | None = Field(
+        None, alias="reference_ball_mm"
     )
+    pad: Annotated[float, Field(ge=20, le=200), FROM_MM] | None = Field(None, alias="pad_mm")
     speed: Annotated[float, Field(ge=0.5, le=10), FROM_MM] = Field(5, alias="speed_mm_s")
     repeatability: Sigma = Field(0.01, alias="repeatability_mm")
     pre_travel: Sigma = Field(0.03, alias="pre_travel_mm")
@@ -122,6 +141,15 @@ class Probe(ProbeWiring):
         """The fastest that still stops within the overtravel, after the longest delay."""
         lag = BRAKING * self.delay
         return float(np.sqrt(lag**2 + 2 * BRAKING * 0.8 * self.overtravel) - lag)
+
+    @model_validator(mode="after")
+    def _has_its_target(self) -> Self:
+        on_flange = self.mount == "flange"
+        if (self.reference_ball is not None, self.pad is None) != (on_flange, on_flange):
+            raise ValueError(
+                'should have reference_ball_mm with mount = "flange", or pad_mm with "fixed"'
+            )
+        return self
 
     @model_validator(mode="after")
     def _can_stop(self) -> Self:
@@ -139,63 +167,10 @@ class Workspace(Section):
     keep_out: list[KeepOut] = Field([], max_length=MAX_KEEP_OUTS)
 
 
-class Tile(Section):
-    """The tiles' drawing. The spec holds their certified size."""
-
-    spec: BoardSpec
-    first_id: int = Field(ge=0)
-    scale_sigma: Annotated[
-        float, Field(gt=0, le=5), AfterValidator(lambda percent: percent / 100)
-    ] = Field(alias="scale_sigma_percent")
-    ball: Size = Field(alias="ball_mm")
-    ball_height: Size = Field(alias="ball_height_mm")
-    ball_sigma: Sigma = Field(alias="ball_sigma_mm")
-
-    @cached_property
-    def boards(self) -> dict[str, Board]:
-        """Marker ids run on from one station's tile to the next."""
-        count = len(self.spec.marker_ids)
-        return {
-            name: replace(self.spec, first_id=self.first_id + count * index)
-            for index, name in enumerate(STATIONS)
-        }
-
-    @property
-    def ball_in_tile(self) -> Array:
-        return np.append(self.spec.centre[:2], -self.ball_height)
-
-    @model_validator(mode="after")
-    def _has_ids(self) -> Self:
-        with as_value_error():
-            _ = self.boards
-        return self
-
-
-class Places(Section):
-    """The middle of each tile's face, roughly."""
-
-    near: Place
-    far: Place
-    left: Place
-    right: Place
-    max_reach: Place
-
-    def by_station(self) -> dict[str, Array]:
-        return {name: getattr(self, name.replace(" ", "_")) for name in STATIONS}
-
-
-class Test(Section):
-    tiles: Literal["mounted"]
-    view: Annotated[float, Field(ge=50, le=2000), FROM_MM] = Field(alias="view_mm")
-    tilt: Annotated[float, Field(ge=15, le=35), FROM_DEG] = Field(25, alias="tilt_deg")
-    roll: Annotated[float, Field(ge=30, le=180), FROM_DEG] = Field(90, alias="roll_deg")
-    places: Places = Field(alias="places_mm")
-    tile: Tile
-
-
 class Planning(Section):
     views: int = Field(default=20, ge=LEAST_VIEWS, le=100)
     orientations: int = Field(default=7, ge=LEAST_ORIENTATIONS, le=30)
+    view_tilt: Annotated[float, Field(ge=0, le=45), FROM_DEG] = Field(45, alias="view_tilt_deg")
 
 
 class Solving(Section):
@@ -222,51 +197,145 @@ class Config(Section):
     format: Literal[1]
     simulated: bool = False
     tolerance: Annotated[float, Field(ge=0.01, le=20), FROM_MM] = Field(alias="tolerance_mm")
+    named_tool: str | None = Field(None, alias="tool")
     robot: Robot
     camera: Camera
     board: BoardSection
-    tools: dict[str, Tool]
-    probe: Probe
+    tools: dict[str, Tool] = Field(min_length=1, max_length=50)
+    probe: Probe | None = None
     workspace: Workspace
     test: Test
-    plan: Planning = Planning()
+    plan: Planning = Planning.model_validate({})
     solve: Solving = Solving()
     check: Checking = Checking.model_validate({})
 
     @property
-    def stylus(self) -> Tool:
-        return self.tools[self.probe.tool]
+    def tool_name(self) -> str:
+        return self.named_tool or (self.probe.tool if self.probe else next(iter(self.tools)))
+
+    @property
+    def tool(self) -> Tool:
+        return self.tools[self.tool_name]
+
+    def using(self, name: str) -> Self:
+        """The cell with this tool on the flange. A stylus's probe comes off with it."""
+        if name not in self.tools:
+            raise BadInput(
+                "unknown-tool", f"No tool is called {name!r}. Use one of {', '.join(self.tools)}."
+            )
+        keeps = self.probe and (self.probe.mount == "fixed" or self.probe.tool == name)
+        return self.model_copy(update={"named_tool": name, "probe": self.probe if keeps else None})
+
+    @property
+    def touching(self) -> Touching:
+        """What the tip is brought to, for its TCP."""
+        if self.probe is None:
+            return "mark"
+        return "ball" if self.probe.mount == "flange" else "pad"
+
+    @property
+    def reference_diameter(self) -> float:
+        return (self.probe and self.probe.reference_ball) or 0.0
+
+    @property
+    def touch_speed(self) -> float:
+        return self.probe.speed if self.probe else JOG_SPEED
+
+    @property
+    def carried(self) -> Box:
+        """Around the camera or the board, whichever is on the flange."""
+        return self.board.envelope or self.camera.envelope
+
+    @property
+    def test_needs_operator(self) -> bool:
+        by_itself = self.touching == "ball" and self.test.tiles == "mounted"
+        return not by_itself or self.test.reverses or self.board.removable
+
+    def piece(self, station: str) -> Piece:
+        if (tile := self.test.tile) is None:
+            points = self.board.spec.points
+            middle = points[np.linalg.norm(points - self.board.spec.centre, axis=1).argmin()]
+            return Piece(BOARD, self.board.spec, 0.0, middle, middle)
+        name = f"the {station} tile" if self.test.tiles == "mounted" else "the tile"
+        aim = tile.ball_in_tile if self.touching == "ball" else tile.spec.points[0]
+        pattern = tile.boards[self.test.first_use(station)]
+        return Piece(name, pattern, tile.ball, tile.ball_in_tile, aim)
 
     @property
     def reference_sizes_mm(self) -> list[float]:
         """What the taught `reference` pose holds for: the tip, its diameter, and the ball's."""
-        sizes = np.array([*self.stylus.tip, self.stylus.tip_diameter, self.probe.reference_ball])
+        sizes = np.array([*self.tool.tip, self.tool.tip_diameter, self.reference_diameter])
         return [round(float(size), 3) for size in sizes / MM]
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        if self.probe.tool not in self.tools:
-            raise ValueError(f"probe.tool should name one of the tools: {', '.join(self.tools)}")
-        board, tile = self.board.spec, self.test.tile
-        same_family = board.dictionary.rpartition("_")[0] == tile.spec.dictionary.rpartition("_")[0]
-        if same_family and tile.first_id < board.marker_ids.stop:
-            raise ValueError(
+        if fault := next(self._faults(), None):
+            raise ValueError(fault)
+        return self
+
+    def _faults(self) -> Iterator[str]:
+        names, fixed, test = ", ".join(self.tools), self.camera.is_fixed, self.test
+        if self.probe and self.probe.tool not in self.tools:
+            yield f"probe.tool should name one of the tools: {names}"
+        if self.probe and self.named_tool:
+            yield "Remove the key tool: probe.tool names the usual one, and --tool any other"
+        if self.tool_name not in self.tools or (
+            self.tools.keys() - {self.tool_name} and not (self.probe or self.named_tool)
+        ):
+            yield f"The key tool should name the usual one of the tools: {names}"
+        if self.touching == "ball" and self.tool.is_pointed:
+            yield f"tools.{self.tool_name} should have a shank that is thinner than the tip"
+        if self.touching == "ball" and not test.tile:
+            yield 'A stylus needs tiles with balls. Set test.tiles to "mounted" or "moved"'
+        if test.reverses and self.touching != "ball":
+            yield "test.tile.reversal finds the place of a ball, which only a stylus touches"
+        if fixed != (self.board.envelope is not None) or (self.board.removable and not fixed):
+            yield (
+                'With camera.mount = "eye-to-hand" the board is on the flange, and needs '
+                "board.envelope_mm. With the other mount, remove that key and board.removable"
+            )
+        if fixed and test.tiles == "board" and not self.board.removable:
+            yield "To lay the board at the stations, set board.removable = true"
+        if fixed and test.depth == "pattern" and not test.certified:
+            yield (
+                "A fixed camera cannot measure the size of what lies at the stations. Give "
+                'test.tile.scale_sigma_percent from a certificate, or set test.depth = "plane"'
+            )
+        if (self.carried.max - self.carried.min).max() > 1:
+            yield f"{'board' if fixed else 'camera'}.envelope_mm should be at most 1000 each way"
+        board, tile = self.board.spec, test.tile
+        if (
+            tile
+            and board.dictionary.rpartition("_")[0] == tile.spec.dictionary.rpartition("_")[0]
+            and tile.first_id < board.marker_ids.stop
+        ):
+            yield (
                 f"test.tile.first_id should be {board.marker_ids.stop} or more, past the board's "
                 "markers"
             )
-        if (self.camera.envelope.max - self.camera.envelope.min).max() > 1:
-            raise ValueError("camera.envelope_mm should be at most 1000 along each side")
-        return self
 
 
 TaughtJoints = Annotated[Joints, FROM_DEG]
 
 
-class Taught(Section):
-    format: Literal[1]
-    park: TaughtJoints = Field(alias="park_deg")
-    view: TaughtJoints = Field(alias="view_deg")
+class Reference(Section):
     reference: TaughtJoints = Field(alias="reference_deg")
     reference_sizes: tuple[float, float, float, float, float] | None = Field(
         None, alias="reference_sizes_mm"
     )
+
+
+class Taught(Reference):
+    format: Literal[1]
+    park: TaughtJoints = Field(alias="park_deg")
+    view: TaughtJoints = Field(alias="view_deg")
+    tools: dict[str, Reference] = Field(default_factory=dict)  # other than the usual one
+
+    def using(self, name: str) -> Self:
+        if name not in self.tools:
+            raise BadInput(
+                "not-taught",
+                f"`reference` is not taught for {name}. Run `cellcal teach reference --tool` with "
+                "that name.",
+            )
+        return self.model_copy(update=dict(self.tools[name]))

@@ -1,6 +1,7 @@
-"""Everything that moves: the arm's links, the tool and the camera."""
+"""Everything that moves: the arm's links, the tool, and the camera or board on the flange."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,10 +11,11 @@ from cellcal import geometry as g
 from cellcal.arrays import Array, Mask
 from cellcal.config.settings import Config
 from cellcal.kinematics.models import ArmModel
-from cellcal.plan.shapes import Solid, cover_box, cover_capsule, cover_cylinder
+from cellcal.plan.shapes import Solid, cover_box, cover_capsule, cover_cone, cover_cylinder
 
 FLANGE = 6
 TIP, SHANK, BODY, CAMERA = "the stylus tip", "the stylus shank", "the tool's body", "the camera"
+BRACKET = "the board on the flange"
 
 # For each link, the first frame whose parts can hit it. Nearer ones overlap it by design.
 CAN_HIT_FROM = (2, 3, FLANGE, FLANGE, FLANGE)
@@ -45,16 +47,23 @@ class Envelope:
     links: list[Solid]
 
     @classmethod
-    def from_config(cls, config: Config, tip: Array) -> Self:
-        links, tool, box = link_capsules(config.robot.model), config.stylus, config.camera.envelope
+    def from_config(cls, config: Config, tip: Array, *, carrying: bool = True) -> Self:
+        links, tool, box = link_capsules(config.robot.model), config.tool, config.carried
         root = tip - tool.shank.length * g.UP
         foot = tip * [1, 1, 0]
         groups = [(link.name, frame, cover_capsule(link)) for frame, link in enumerate(links)][1:]
+        if carrying:
+            name = BRACKET if config.camera.is_fixed else CAMERA
+            groups.append((name, FLANGE, cover_box(box.min, box.max)))
+        shank = (
+            cover_cone(tip, root, tool.tip_diameter / 2, tool.shank.diameter / 2)
+            if tool.is_pointed
+            else cover_cylinder(root, tip, tool.shank.diameter / 2)
+        )
         groups += [
-            (CAMERA, FLANGE, cover_box(box.min, box.max)),
             (BODY, FLANGE, cover_cylinder(0 * foot, foot, tool.body_diameter / 2)),
             (BODY, FLANGE, cover_cylinder(foot, root, tool.body_diameter / 2)),
-            (SHANK, FLANGE, cover_cylinder(root, tip, tool.shank.diameter / 2)),
+            (SHANK, FLANGE, shank),
             (TIP, FLANGE, np.array([[*tip, tool.tip_diameter / 2]])),
         ]
         names, frames, spheres = zip(*groups, strict=True)
@@ -64,9 +73,9 @@ class Envelope:
         )
 
     def of(self, *parts: str) -> Mask:
-        return np.isin(self.parts, parts)
+        return np.asarray((self.parts[:, None] == parts).any(axis=1))
 
-    @property
+    @cached_property
     def shoulder(self) -> Mask:
         """The end of the upper arm that stays at one height, however close to the table."""
         return np.asarray((self.frames == 1) & (np.abs(self.centres[:, 0]) < self.radii))

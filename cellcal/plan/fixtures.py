@@ -7,53 +7,72 @@ import numpy as np
 
 from cellcal import geometry as g
 from cellcal.arrays import Array
-from cellcal.config.settings import Config
+from cellcal.config.proving import BOARD
+from cellcal.config.settings import Config, Touching
+from cellcal.plan.envelope import CAMERA
 from cellcal.plan.shapes import Solid
 
 TABLE = "the table"
-REFERENCE_BALL = "the reference ball"
+REFERENCES = {"ball": "the reference ball", "pad": "the tool setter", "mark": "the reference mark"}
 # How far a tile may be from its typed place: sideways, and in height.
 TILE_PLACE_DOUBT = np.array([15, 15, 5]) * g.MM
 BORDER = 10 * g.MM  # of a plate, around its pattern
 PLATE_THICKNESS = 20 * g.MM
 BOARD_DOUBT = 10 * g.MM
+MARK_DOUBT = 10 * g.MM  # of a taught mark: the ruler's error swings round with the tool
+MARK_FACE = 200 * g.MM
 
 
 @dataclass(frozen=True)
 class Target:
-    """A ball to touch. It may be `doubt` from `centre`, as the tip sees it."""
+    """A ball to touch, or a place on a flat face. It may be `doubt` away, as the tip sees it."""
 
     name: str
     centre: Array
     radius: float
     doubt: float
     support: Solid
+    kind: Touching = "ball"
 
     @property
-    def ball(self) -> Solid:
+    def surface(self) -> Solid:
+        """What the tip meets."""
+        if self.kind != "ball":
+            return self.support
         return Solid.capsule(self.name, self.centre, self.centre, self.radius)
 
     def at(self, centre: Array) -> Self:
         return replace(self, centre=centre, support=self.support.shifted(centre - self.centre))
 
 
-def tile_name(station: str) -> str:
-    return f"the {station} tile"
-
-
 def reference_target(config: Config, centre: Array, doubt: float) -> Target:
-    """The ball stands on an upright post, half as thick as itself."""
-    foot = np.array([centre[0], centre[1], config.workspace.table_z])
-    radius = config.probe.reference_ball / 2
-    post = Solid.capsule(REFERENCE_BALL, foot, centre, radius / 2)
-    return Target(REFERENCE_BALL, centre, radius, doubt, post)
+    """A ball stands on an upright post, half as thick as itself, and a pad on one as thick."""
+    foot, name = np.append(centre[:2], config.workspace.table_z), REFERENCES[config.touching]
+    if config.probe is None:
+        return mark_target(name, centre, MARK_DOUBT)
+    if config.probe.pad:
+        half = np.array([1, 1, 0]) * config.probe.pad / 2
+        return Target(name, centre, 0, doubt, Solid.box(name, foot - half, centre + half), "pad")
+    radius = config.reference_diameter / 2
+    return Target(name, centre, radius, doubt, Solid.capsule(name, foot, centre, radius / 2))
 
 
-def tile_target(config: Config, station: str, base_T_tile: Array, doubt: float) -> Target:
-    tile, name = config.test.tile, tile_name(station)
-    low, high = np.array([-BORDER, -BORDER, 0]), np.append(tile.spec.size + BORDER, PLATE_THICKNESS)
-    plate = Solid.box(name, low, high, base_T_tile)
-    return Target(name, g.place(base_T_tile, tile.ball_in_tile), tile.ball / 2, doubt, plate)
+def mark_target(name: str, centre: Array, doubt: float) -> Target:
+    """It lies in a level face, which is taken to reach as far as any board."""
+    half = np.array([MARK_FACE, MARK_FACE, 0])
+    face = Solid.box(name, centre - half - PLATE_THICKNESS * g.UP, centre + half)
+    return Target(name, centre, 0, doubt, face, "mark")
+
+
+def station_target(config: Config, station: str, base_T_piece: Array, doubt: float) -> Target:
+    piece = config.piece(station)
+    centre = g.place(base_T_piece, piece.aim)
+    if config.touching != "ball":
+        return mark_target(piece.name, centre, doubt)
+    low = np.array([-BORDER, -BORDER, 0])
+    high = np.append(piece.pattern.size + BORDER, PLATE_THICKNESS)
+    plate = Solid.box(piece.name, low, high, base_T_piece)
+    return Target(piece.name, centre, piece.ball / 2, doubt, plate)
 
 
 def fixtures(
@@ -64,22 +83,25 @@ def fixtures(
     solids = [Solid.box(TABLE, np.full(3, -100.0), table_top)]
     for number, box in enumerate(config.workspace.keep_out, start=1):
         solids.append(Solid.box(f"keep-out box {number}", box.min, box.max))
+    if config.camera.is_fixed:
+        solids.append(Solid.box(CAMERA, config.camera.envelope.min, config.camera.envelope.max))
     reference = reference_target(config, ball, ball_doubt)
-    solids += [
-        replace(s, radius=s.radius + ball_doubt) for s in (reference.ball, reference.support)
-    ]
+    # A mark lies on something that is a fixture already.
+    parts = {"ball": [reference.surface, reference.support], "pad": [reference.support], "mark": []}
+    solids += [replace(s, radius=s.radius + ball_doubt) for s in parts[reference.kind]]
 
-    tile = config.test.tile
-    # A tile may be turned any way about its middle.
-    wide = float(np.linalg.norm(tile.spec.size / 2 + BORDER))
+    # A piece that is moved is taken to be at every station, under one name.
     for station, place in config.test.places.by_station().items():
+        piece = config.piece(station)
+        # It may be turned any way about its middle.
+        wide = float(np.linalg.norm(piece.pattern.size / 2 + BORDER))
         low = place - [wide, wide, PLATE_THICKNESS] - TILE_PLACE_DOUBT
-        high = place + np.array([wide, wide, tile.ball_height + tile.ball / 2]) + TILE_PLACE_DOUBT
-        solids.append(Solid.box(tile_name(station), low, high))
+        high = place + np.array([wide, wide, piece.ball / 2 - piece.ball_centre[2]])
+        solids.append(Solid.box(piece.name, low, high + TILE_PLACE_DOUBT))
     if base_T_board is not None:
         board = config.board.spec
         edge = np.array([1, 1, 0]) * (board.pitch + BORDER)
         low, high = board.points.min(axis=0) - edge, board.points.max(axis=0) + edge
-        plate = Solid.box("the board", low, high + PLATE_THICKNESS * g.UP, base_T_board)
+        plate = Solid.box(BOARD, low, high + PLATE_THICKNESS * g.UP, base_T_board)
         solids.append(replace(plate, radius=BOARD_DOUBT))
     return solids

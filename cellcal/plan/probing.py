@@ -1,6 +1,7 @@
-"""The path of the stylus around a ball: its pole, then four points about the stylus's axis."""
+"""The tip's path at a target. A ball is touched on its pole and at four points about the stylus."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -9,13 +10,14 @@ from cellcal import geometry as g
 from cellcal.arrays import Array
 from cellcal.errors import PathBlocked
 from cellcal.kinematics.inverse import inverse
-from cellcal.plan.fixtures import Target
+from cellcal.plan.fixtures import BOARD_DOUBT, Target, reference_target
 from cellcal.plan.scene import Move, Scene
 from cellcal.solve.cell import contact_radius
 
 WIDE = np.radians(65)  # the shank would strike at about 108°
 # Near the pole, a sideways error hardly changes how soon the contact comes.
 NARROW = np.radians(20)
+WARY = 3 * g.MM  # the doubt of the reference in a new orientation, on a poor arm
 SPARE = 1 * g.MM  # beyond the target's doubt, where a touch starts
 
 
@@ -27,7 +29,7 @@ class Visit:
     hover: Array
     target: Target
 
-    @property
+    @cached_property
     def rotation(self) -> Array:
         return self.scene.chain.flange(self.hover)[:3, :3]
 
@@ -37,6 +39,8 @@ class Visit:
 
     def normals(self, spread: float) -> Array:
         """Outward from the ball's centre, in the order of the touches."""
+        if self.target.kind != "ball":
+            return g.UP[None]
         around = np.arange(4) * np.pi / 2
         sides = np.column_stack([np.cos(around), np.sin(around), np.zeros(4)])
         in_flange = np.vstack([-g.UP, np.sin(spread) * sides - np.cos(spread) * g.UP])
@@ -53,12 +57,14 @@ class Visit:
     @property
     def press(self) -> float:
         """How far past the expected contact a touch ends, if the probe never trips."""
-        return min(self.target.doubt + SPARE / 2, self.scene.config.probe.overtravel / 2)
+        return min(self.target.doubt + SPARE / 2, self.scene.deepest(self.target))
 
     def pressed(self, normal: Array) -> Array:
         return np.asarray(self._joints((self.contact_radius - self.press) * normal[None])[0])
 
     def leave(self) -> Array:
+        if self.target.kind != "ball":
+            return np.vstack([self.approach(None, g.UP), self.hover])
         overhead = -2.5 * self.contact_radius - self.target.doubt
         return np.vstack([self._joints(overhead * self.rotation[None, :, 2]), self.hover])
 
@@ -78,8 +84,7 @@ class Visit:
 
     def check_touches(self) -> None:
         """Raise PathBlocked unless the deepest pose of each touch is allowed."""
-        for normal in self.normals(WIDE):
-            deepest = self.pressed(normal)
+        for deepest in self._joints((self.contact_radius - self.press) * self.normals(WIDE)):
             self.scene.near(deepest, deepest, self.target, touching=True)
 
     def _joints(self, tips_from_centre: Array) -> Array:
@@ -92,14 +97,20 @@ class Visit:
         return joints
 
 
+def reference(scene: Scene) -> Target:
+    return reference_target(scene.config, scene.ball, max(scene.doubt, WARY))
+
+
 def hover_poses(scene: Scene, rotations: Array, centre: Array, top: float) -> Array:
     """Flange poses with the tip backed along its axis from `centre`, to clear the height `top`."""
-    room = scene.config.workspace.clearance + scene.doubt + scene.config.stylus.tip_diameter / 2
+    room = scene.config.workspace.clearance + scene.doubt + scene.config.tool.tip_diameter / 2
     axes = rotations[..., 2]
     rise = top + room + 5 * g.MM - centre[2]
     return g.holding(scene.tip, rotations, centre + axes * rise / np.minimum(axes[..., 2:], -0.5))
 
 
 def over_reference(scene: Scene, rotations: Array) -> Array:
-    top = scene.ball[2] + scene.config.probe.reference_ball / 2 + scene.doubt
+    # A mark's height is known by ruler, and that of the board under it by the camera.
+    extra = BOARD_DOUBT if scene.config.touching == "mark" else 0.0
+    top = scene.ball[2] + scene.config.reference_diameter / 2 + scene.doubt + extra
     return hover_poses(scene, rotations, scene.ball, top)

@@ -4,6 +4,7 @@ import numpy as np
 
 from cellcal import geometry as g
 from cellcal.arrays import Array
+from cellcal.config.proving import STATIONS
 from cellcal.config.settings import Config
 from cellcal.plan.probing import WIDE, Visit
 from cellcal.plan.scene import Scene
@@ -11,7 +12,7 @@ from cellcal.plan.stations import typed_target
 from cellcal.result import StationResult
 from cellcal.solve.calibration import Calibration
 from cellcal.solve.readings.arm import ArmPoses
-from cellcal.solve.touch_test import measure_station, sight_tile
+from cellcal.solve.touch_test import Known, measure_miss, sight
 from cellcal.vision.lens import Lens
 
 COMFORTABLE = 1 / 3  # of the tolerance
@@ -21,28 +22,29 @@ def rehearsed_station(
     scene: Scene, calibration: Calibration, view: Array, touch: Array
 ) -> StationResult | None:
     """The test's own sums, on perfect readings at these joints. None if no tile would be seen."""
-    config, lens, tile = scene.config, calibration.lens, scene.config.test.tile.spec
-    camera_T_tile = g.holding(
-        tile.centre, g.turn([config.test.tilt, 0, 0]), config.test.view * g.UP
-    )
-    pixels = lens.project(g.place_all(camera_T_tile, tile.points))
+    config, lens, piece = scene.config, calibration.lens, scene.config.piece(STATIONS[0])
+    tilt = g.turn([config.test.tilt, 0, 0])
+    camera_T_piece = g.holding(piece.pattern.centre, tilt, config.test.view * g.UP)
+    pixels = lens.project(g.place_all(camera_T_piece, piece.pattern.points))
     pixels[((pixels < 0) | (pixels > lens.size)).any(axis=1)] = np.nan
-    sighting = sight_tile(config, calibration, ArmPoses.at_joints(scene.chain, view[None]), pixels)
+    arm = ArmPoses.at_joints(scene.chain, view[None])
+    sighting = sight(config, calibration, piece, Known.as_stated(config), arm, pixels)
     if sighting is None:
         return None
-    visit = Visit(scene, touch, typed_target(config, "near"))
+    visit = Visit(scene, touch, typed_target(config, STATIONS[0]))
     flanges = g.pose(position=visit.contact_radius * visit.normals(WIDE)) @ scene.chain.flange(
         touch
     )
     contacts = ArmPoses(flanges, np.tile(touch, (len(flanges), 1)), scene.chain)
-    return measure_station(config, calibration, "", sighting, contacts)
+    return measure_miss(config, calibration, piece, sighting, contacts).judged("", config.tolerance)
 
 
 def typed_uncertainty(scene: Scene) -> StationResult | None:
     """Before the scout, for an ordinary lens in the middle of the camera's envelope."""
     camera = scene.config.camera
-    mount = g.pose(position=(camera.envelope.min + camera.envelope.max) / 2)
-    guess = Calibration(scene.tip, mount, Lens.usual(camera.size))
+    looking = g.turn([np.pi * camera.is_fixed, 0, 0])  # down, or along the tool
+    place = g.pose(looking, (camera.envelope.min + camera.envelope.max) / 2)
+    guess = Calibration(camera.mount, scene.tip, place, Lens.usual(camera.size))
     return rehearsed_station(scene, guess, scene.taught.view, scene.taught.reference)
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.sparse.csgraph import dijkstra
 
 from cellcal import geometry as g
 from cellcal.arrays import Array, JointList
@@ -45,7 +44,7 @@ class Tour:
         return [scene.travel(*ends) for ends in pairwise(self.waypoints(scene.taught.park))]
 
 
-def _distances(scene: Scene, joints: Array) -> Array:
+def distances(scene: Scene, joints: Array) -> Array:
     scaled = joints * _LEVERS * scene.config.robot.model.reach
     return np.asarray(np.linalg.norm(scaled[:, None] - scaled, axis=-1))
 
@@ -66,6 +65,8 @@ def route(scene: Scene, start: Array, end: Array) -> Array:
 
 def _detour(scene: Scene, start: Array, end: Array) -> Array | None:
     """The shortest path through raised, taught and random poses, checking edges only when used."""
+    from scipy.sparse.csgraph import dijkstra  # slow to import, and seldom needed
+
     ends = np.array([start, end])
     raised = g.pose(position=np.outer(LIFTS, g.UP))[:, None] @ scene.chain.flange(ends)
     lifted, reached = inverse(scene.chain, raised.reshape(-1, 4, 4), np.tile(ends, (len(LIFTS), 1)))
@@ -75,7 +76,7 @@ def _detour(scene: Scene, start: Array, end: Array) -> Array | None:
     others = np.vstack([lifted[reached], scene.taught.park, scene.taught.view, scattered])
     nodes = np.vstack([ends, others[scene.allows(others)]])
 
-    costs = _distances(scene, nodes) + STOP_COST
+    costs = distances(scene, nodes) + STOP_COST
     clear: set[tuple[int, int]] = set()
     for _ in range(MAX_CHECKS):
         towards_end = dijkstra(costs, indices=[1], return_predecessors=True)[1][0]
@@ -104,7 +105,7 @@ def tour(scene: Scene, names: Sequence[str], poses: Sequence[Array]) -> Tour:
 
 def quickest_order(scene: Scene, poses: Array) -> list[Array]:
     """A short loop from `park`, by reversing stretches of it for as long as that helps."""
-    costs = _distances(scene, np.vstack([scene.taught.park, poses]))
+    costs = distances(scene, np.vstack([scene.taught.park, poses]))
     order = [*range(len(poses) + 1), 0]
     improved = True
     while improved:

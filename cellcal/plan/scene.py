@@ -4,25 +4,30 @@ A move is a straight line in joint space. It is checked at close samples, and ev
 reduced by half the distance that a part travels between two of them, so nothing slips through.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cellcal import geometry as g
 from cellcal.arrays import Array, Mask
+from cellcal.config.proving import BOARD
 from cellcal.config.settings import Config, Taught
 from cellcal.errors import PathBlocked
 from cellcal.kinematics.chain import Chain
 from cellcal.kinematics.inverse import configuration
 from cellcal.kinematics.models import JOINT_ACCELERATION, JOINT_RANGE, JOINT_SPEED
-from cellcal.plan.envelope import BODY, CAMERA, CAN_HIT_FROM, FLANGE, SHANK, TIP, Envelope
+from cellcal.plan.envelope import BODY, BRACKET, CAMERA, CAN_HIT_FROM, FLANGE, SHANK, TIP, Envelope
 from cellcal.plan.fixtures import TABLE, Target, fixtures
-from cellcal.plan.shapes import Solid
+from cellcal.plan.shapes import Solid, distances
 
 TRAVEL_STEP = 4 * g.MM
 NEAR_STEP = 0.4 * g.MM
+COARSE = 8  # steps, which tell how many are needed
+UNFELT_SPEED = 20 * g.MM  # near a mark, where no probe would feel a surprise
 STYLUS_CLEARANCE = 1 * g.MM  # while probing, from everything but the ball
 SINGULAR = 0.2  # the sine of 11.5°
 ACCELERATION = 0.5  # m/s²
@@ -65,17 +70,44 @@ class Scene:
         ball: Array,
         doubt: float,
         base_T_board: Array | None = None,
+        carrying: bool = True,
     ) -> None:
-        """`doubt` is how far the tip and the reference ball may be from these places."""
+        """`ball` is the reference, of any kind. It and the tip may be `doubt` from these places."""
         self.config, self.taught, self.chain = config, taught, chain
         self.tip, self.ball, self.doubt = tip, ball, doubt
-        self.envelope = Envelope.from_config(config, tip)
+        self._base_T_board = base_T_board
+        self.envelope = Envelope.from_config(config, tip, carrying=carrying)
         self.solids = fixtures(config, ball, doubt, base_T_board)
         self._margins = config.workspace.clearance + doubt * self.envelope.of(TIP, SHANK, BODY)
         self._limits = np.array([-JOINT_RANGE, JOINT_RANGE])
         cable = taught.view[5] + config.robot.wrist3_range
         self._limits[:, 5] = np.clip(cable, *self._limits[:, 5])
         self._configuration = np.sign(configuration(chain, taught.view))
+
+    @cached_property
+    def bare(self) -> "Scene":
+        """The same for touching: without the board, if it comes off the flange for that."""
+        if not self.config.board.removable:
+            return self
+        return Scene(
+            self.config,
+            self.taught,
+            self.chain,
+            tip=self.tip,
+            ball=self.ball,
+            doubt=self.doubt,
+            base_T_board=self._base_T_board,
+            carrying=False,
+        )
+
+    def hides(self, joints: Array, eye: Array, points: Array, *, but: str = "") -> Mask:
+        """For poses [n, 6], which of their points [n, k, 3] the arm hides from an eye."""
+        solid = ~self.envelope.of(but)
+        centres = self.envelope.placed(self.chain.frames(joints))[:, solid] - eye
+        rays = points - eye
+        along = np.minimum(g.unit(rays) @ centres.mT, np.linalg.norm(rays, axis=-1)[..., None])
+        squares = np.sum(centres**2, axis=-1)[:, None] - 2 * along * (g.unit(rays) @ centres.mT)
+        return np.asarray((squares + along**2 < self.envelope.radii[solid] ** 2).any(axis=-1))
 
     def allows(self, joints: Array) -> Mask:
         """Which poses [n, 6] a travel move may start or end at."""
@@ -87,7 +119,7 @@ class Scene:
         allowed &= (configuration(self.chain, joints) * self._configuration >= SINGULAR).all(axis=1)
         for solid in self.solids:
             allowed &= (self._gaps(poses, solid) >= self._margins).all(axis=1)
-        for _, _, spare in self._self_spare(poses):
+        for _, _, spare in self._self_spare(poses, range(len(CAN_HIT_FROM))):
             allowed &= (spare >= 0).all(axis=1)
         return np.asarray(allowed)
 
@@ -98,36 +130,56 @@ class Scene:
         return self._paced(sweep, speed, np.inf, clearance)
 
     def near(self, start: Array, end: Array, target: Target, *, touching: bool = False) -> Move:
-        """A move of the stylus around a target. Only if `touching` may it reach the ball.
+        """A move of the tip around a target. Only if `touching` may it reach the target.
 
         It goes at probing speed if the stylus comes within the target's doubt of anything.
         Otherwise it goes just slowly enough to stop within the overtravel after a surprise.
         """
-        sweep, probe = self._sweep(start, end, NEAR_STEP), self.config.probe
-        stylus = self.envelope.of(TIP, SHANK)
-        others = [solid for solid in self.solids if solid.name != target.name]
+        sweep, stylus = self._sweep(start, end, NEAR_STEP), self.envelope.of(TIP, SHANK)
+        others = [solid for solid in self.solids if solid.name not in self._parts_of(target)]
         own_margins = np.where(stylus, -np.inf, target.doubt + STYLUS_CLEARANCE)
         clearance = min(
             self._require_clear(sweep, others, np.where(stylus, -np.inf, self._margins)),
-            self._require_clear(sweep, [target.ball, target.support], own_margins),
+            self._require_clear(sweep, [target.surface, target.support], own_margins),
         )
+        if target.kind == "ball":
+            others.append(target.support)
+        elif target.kind == "mark":  # it may lie on the table, for which its face then stands
+            others = [solid for solid in others if solid.name != TABLE]
         stylus_margins = np.where(stylus, STYLUS_CLEARANCE, -np.inf)
-        nearest = self._require_clear(
-            sweep, [*others, target.support], stylus_margins, target.doubt
-        )
+        nearest = self._require_clear(sweep, others, stylus_margins, target.doubt)
 
-        to_ball = self._gaps(sweep, target.ball)
-        tip_gap = to_ball[:, self.envelope.of(TIP)]
-        # Half the overtravel is kept for a ball that is nearer than expected.
-        deepest = probe.overtravel / 2 + NEAR_STEP if touching else 0
-        if tip_gap.min() < -deepest:
+        gaps = self._gaps(sweep, target.surface)
+        tip_gap = gaps[:, self.envelope.of(TIP)]
+        if tip_gap.min() < -(self.deepest(target) + NEAR_STEP if touching else 0):
             raise PathBlocked(
                 f"The path would push {TIP} {-tip_gap.min() / g.MM:.1f} mm into {target.name}."
             )
-        if (to_ball[:, self.envelope.of(SHANK)] < np.minimum(tip_gap, 0)).any():
+        # A face is a thin box, inside which the gaps no longer tell what went in first.
+        if (
+            target.kind == "ball"
+            and (gaps[:, self.envelope.of(SHANK)] < np.minimum(tip_gap, 0)).any()
+        ):
             raise PathBlocked(f"The path would touch {target.name} with {SHANK} before its tip.")
-        slow = touching or min(nearest, to_ball[:, stylus].min()) < target.doubt
-        return self._paced(sweep, np.inf, probe.speed if slow else probe.stoppable_speed, clearance)
+        slow = touching or min(nearest, gaps[:, stylus].min()) < target.doubt
+        probe, speed = self.config.probe, self.config.touch_speed
+        fastest = probe.stoppable_speed if probe and target.kind != "mark" else UNFELT_SPEED
+        return self._paced(sweep, np.inf, speed if slow else fastest, clearance)
+
+    def deepest(self, target: Target) -> float:
+        """How far past the expected contact the tip may be sent.
+
+        Half a probe's overtravel is kept for a target that is nearer than expected. At a mark it
+        is a person who stops, and the true face may lie anywhere within its doubt.
+        """
+        probe = self.config.probe
+        return probe.overtravel / 2 if probe and target.kind != "mark" else target.doubt
+
+    def _parts_of(self, target: Target) -> set[str]:
+        """The fixtures that the target's own shapes stand for: a mark may lie on the board."""
+        under = (solid for solid in self.solids if solid.name == BOARD and target.kind == "mark")
+        holds = any(solid.distance(target.centre) < target.doubt for solid in under)
+        return {target.name, BOARD} if holds else {target.name}
 
     def withdrawal(self, start: Array, end: Array) -> Move:
         """A move at probing speed, on which nothing that is within its margin comes nearer."""
@@ -136,13 +188,14 @@ class Scene:
             # A fixture's place is only known so well, so "away" is allowed a little error.
             at_start = self._gaps(sweep, solid)[0] - STYLUS_CLEARANCE
             self._require_clear(sweep, [solid], np.minimum(self._margins, at_start))
-        return self._paced(sweep, np.inf, self.config.probe.speed, 0.0)
+        return self._paced(sweep, np.inf, self.config.touch_speed, 0.0)
 
     def _sweep(self, start: Array, end: Array, step: float) -> _Sweep:
         """Sample a move, and check all that depends on the arm alone."""
         self._require_in_range(np.array([start, end]))
-        coarse = self._sampled(start, end, 8)
-        sweep = self._sampled(start, end, int(np.ceil(8 * coarse.stride.max() / step)) + 1)
+        sweep = self._sampled(start, end, COARSE)
+        if (longest := sweep.stride.max()) > step:
+            sweep = self._sampled(start, end, int(np.ceil(COARSE * longest / step)) + 1)
         sines = configuration(self.chain, sweep.joints) * self._configuration
         if sines.min() < SINGULAR:
             raise PathBlocked(
@@ -150,7 +203,7 @@ class Scene:
                 "singularity. Teach every pose with the elbow and wrist well bent, the same way "
                 "as in `view`."
             )
-        for link, spheres, spare in self._self_spare(sweep):
+        for link, spheres, spare in self._self_spare(sweep, self._links_within_reach(sweep)):
             if (spare < 0).any():
                 part = self.envelope.parts[spheres[spare.min(axis=0).argmin()]]
                 raise PathBlocked(
@@ -185,14 +238,14 @@ class Scene:
         self, sweep: _Sweep, solids: Sequence[Solid], margins: Array, of_interest: float = 0.05
     ) -> float:
         """The least gap of any sphere with a margin. It is exact up to `of_interest`."""
-        least = np.inf
         matters = np.isfinite(margins)
         middle = sweep.centres[len(sweep.centres) // 2]
         reach = self.envelope.radii + sweep.stride * (len(sweep.centres) + 1) / 2
-        for solid in solids:
-            gaps = solid.distance(middle) - reach
-            if (gaps < np.maximum(margins, of_interest))[matters].any():
-                gaps = self._gaps(sweep, solid).min(axis=0)
+        at_worst = distances(solids, middle) - reach if solids else np.empty((0, len(reach)))
+        close = (at_worst < np.maximum(margins, of_interest))[:, matters].any(axis=1)
+        least = at_worst[~close][:, matters].min(initial=np.inf)
+        for solid in compress(solids, np.asarray(close)):
+            gaps = self._gaps(sweep, solid).min(axis=0)
             worst = int((gaps - margins).argmin())
             if gaps[worst] < margins[worst]:
                 raise PathBlocked(
@@ -204,16 +257,34 @@ class Scene:
             least = min(least, gaps[matters].min())
         return float(least)
 
-    def _self_spare(self, sweep: _Sweep) -> Iterator[tuple[Solid, NDArray[np.intp], Array]]:
+    def _links_within_reach(self, sweep: _Sweep) -> list[int]:
+        """Those that some part could come too near, judged from the middle of the sweep."""
+        envelope, middle, count = self.envelope, len(sweep.centres) // 2, len(CAN_HIT_FROM)
+        local = g.place_all(g.invert(sweep.frames[middle, :count]), sweep.centres[middle])
+        own = np.array([sweep.stride[envelope.frames == i].max(initial=0) for i in range(count)])
+        travel = (sweep.stride + own[:, None]) * (len(sweep.centres) + 1) / 2
+        spare = distances(envelope.links[:count], local) - envelope.radii - self._margins - travel
+        return [i for i in range(count) if (spare[i, self._strangers[i]] < 0).any()]
+
+    @cached_property
+    def _strangers(self) -> list[NDArray[np.intp]]:
+        """For each link, the spheres that can hit it."""
+        # The tool only spins in front of wrist 2, but a bracket may reach back beside it.
+        carried = self.envelope.of(CAMERA, BRACKET)
+        return [
+            np.flatnonzero(carried if frame == 4 else self.envelope.frames >= first)
+            for frame, first in enumerate(CAN_HIT_FROM)
+        ]
+
+    def _self_spare(
+        self, sweep: _Sweep, links: Iterable[int]
+    ) -> Iterator[tuple[Solid, NDArray[np.intp], Array]]:
         """For each link: the spheres that can hit it, and their gaps less their margins."""
         envelope = self.envelope
         # The links' capsules are generous already.
         margins = np.where(envelope.frames == FLANGE, self._margins, 0)
-        for frame, first in enumerate(CAN_HIT_FROM):
-            # The tool only spins in front of wrist 2, but a camera may reach back beside it.
-            spheres = np.flatnonzero(
-                envelope.of(CAMERA) if frame == 4 else envelope.frames >= first
-            )
+        for frame in links:
+            spheres = self._strangers[frame]
             local = g.place_all(g.invert(sweep.frames[:, frame]), sweep.centres[:, spheres])
             link_stride = sweep.stride[envelope.frames == frame].max(initial=0)
             needed = (envelope.radii + margins + (sweep.stride + link_stride) / 2)[spheres]

@@ -1,5 +1,6 @@
 """Solids for collision checks: spheres that cover what moves, and rounded boxes for the rest."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -33,11 +34,25 @@ class Solid:
 
     def distance(self, points: Array) -> Array:
         """From the surface to each point, and negative inside."""
-        outside = np.abs((points - self.pose[:3, 3]) @ self.pose[:3, :3]) - self.half
-        beyond = np.maximum(outside, 0)
-        length = np.sqrt(np.einsum("...i,...i", beyond, beyond))
-        deepest = np.maximum(np.maximum(outside[..., 0], outside[..., 1]), outside[..., 2])
-        return np.asarray(length + np.minimum(deepest, 0) - self.radius)
+        return _from_box((points - self.pose[:3, 3]) @ self.pose[:3, :3], self.half) - self.radius
+
+
+def distances(solids: Sequence[Solid], points: Array) -> Array:
+    """From each solid to the points [k, 3], or to its own points [solids, k, 3], all at once."""
+    poses = np.array([solid.pose for solid in solids])
+    halves = np.array([solid.half for solid in solids])[:, None]
+    radii = np.array([solid.radius for solid in solids])[:, None]
+    return np.asarray(
+        _from_box((points - poses[:, None, :3, 3]) @ poses[:, :3, :3], halves) - radii
+    )
+
+
+def _from_box(points: Array, half: Array) -> Array:
+    outside = np.abs(points) - half
+    beyond = np.maximum(outside, 0)
+    length = np.sqrt(np.einsum("...i,...i", beyond, beyond))
+    deepest = np.maximum(np.maximum(outside[..., 0], outside[..., 1]), outside[..., 2])
+    return np.asarray(length + np.minimum(deepest, 0))
 
 
 def cover_capsule(capsule: Solid) -> Array:
@@ -52,6 +67,17 @@ def cover_cylinder(start: Array, end: Array, radius: float) -> Array:
     slabs = int(np.clip(np.ceil(length / (1.2 * radius)), 1, 100))
     centres = start + np.outer((np.arange(slabs) + 0.5) / slabs, end - start)
     return _with_radius(centres, np.hypot(radius, length / slabs / 2))
+
+
+def cover_cone(start: Array, end: Array, first: float, last: float) -> Array:
+    """Its radius grows from `first` to `last`, and so do the slabs."""
+    length, cuts = float(np.linalg.norm(end - start)), [0.0]
+    while cuts[-1] < 1:
+        radius = first + (last - first) * cuts[-1]
+        cuts.append(min(1.0, cuts[-1] + max(1.2 * radius / length, 0.01 * len(cuts) ** 0.5)))
+    shares, slabs = np.array(cuts[1:]), np.diff(cuts)
+    centres = start + np.outer(shares - slabs / 2, end - start)
+    return np.column_stack([centres, np.hypot(first + (last - first) * shares, length * slabs / 2)])
 
 
 def cover_box(low: Array, high: Array) -> Array:

@@ -1,7 +1,8 @@
 """What the scout finds: enough to plan the real job, and to keep clear while doing it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 
@@ -11,11 +12,12 @@ from cellcal.config.settings import Config, Taught
 from cellcal.errors import BadInput
 from cellcal.kinematics.chain import Chain
 from cellcal.plan.aiming import leaning, posing, reach_one
-from cellcal.plan.fixtures import reference_target
+from cellcal.plan.fixtures import REFERENCES, reference_target
 from cellcal.plan.probing import Visit, over_reference
 from cellcal.plan.routes import route
 from cellcal.plan.scene import Scene
-from cellcal.result import Intrinsics
+from cellcal.result import Intrinsics, Mount
+from cellcal.solve.calibration import Calibration
 from cellcal.vision.lens import Lens
 
 RULER = 5 * g.MM  # the most that a typed tip may be off, along each axis
@@ -27,23 +29,71 @@ LEAST_DOUBT = 1 * g.MM
 SCOUT_SPEED = 50 * g.MM
 SCOUT_SHIFT = 30 * g.MM
 SCOUT_TURN = np.radians(8)
-SCOUT_TILT = np.radians(10)
+SCOUT_TILT, SMALL_TILTS = np.radians(10), 3
+PAD_TILT = np.radians(22)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Survey:
+    """It has the two poses of the cell's mount. `ball_m` is the reference, of any kind."""
+
     tip_m: Vector
     ball_m: Vector
     doubt_m: Positive
-    flange_T_camera_m: Pose
-    base_T_board_m: Pose
+    flange_T_camera_m: Pose | None = None
+    base_T_board_m: Pose | None = None
+    base_T_camera_m: Pose | None = None
+    flange_T_board_m: Pose | None = None
     intrinsics: Intrinsics
     pixel_noise: Positive
     pattern_noise: Positive
 
+    @classmethod
+    def of(
+        cls, seen: Calibration, board: Array, ball: Array, doubt: float, noise: tuple[float, float]
+    ) -> Self:
+        fixed = seen.mount == "eye-to-hand"
+        return cls(
+            tip_m=seen.tip_in_flange,
+            ball_m=ball,
+            doubt_m=doubt,
+            flange_T_camera_m=None if fixed else seen.camera,
+            base_T_board_m=None if fixed else board,
+            base_T_camera_m=seen.camera if fixed else None,
+            flange_T_board_m=board if fixed else None,
+            intrinsics=seen.lens.to_intrinsics(),
+            pixel_noise=noise[0],
+            pattern_noise=noise[1],
+        )
+
+    def __post_init__(self) -> None:
+        poses = (self.flange_T_camera_m, self.base_T_board_m)
+        given = [pose is not None for pose in (*poses, self.base_T_camera_m, self.flange_T_board_m)]
+        if given not in ([True, True, False, False], [False, False, True, True]):
+            raise ValueError("should have a camera's pose and a board's, for one mount")
+
+    @property
+    def mount(self) -> Mount:
+        return "eye-in-hand" if self.base_T_camera_m is None else "eye-to-hand"
+
+    @property
+    def camera(self) -> Array:
+        return next(p for p in (self.flange_T_camera_m, self.base_T_camera_m) if p is not None)
+
+    @property
+    def board(self) -> Array:
+        return next(p for p in (self.base_T_board_m, self.flange_T_board_m) if p is not None)
+
     @property
     def lens(self) -> Lens:
         return Lens.from_intrinsics(self.intrinsics)
+
+    @property
+    def calibration(self) -> Calibration:
+        return Calibration(self.mount, self.tip_m, self.camera, self.lens)
+
+    def with_tip(self, tip: Array) -> Self:
+        return replace(self, tip_m=tip, doubt_m=2 * LEAST_DOUBT)
 
     def scene(self, config: Config, taught: Taught, chain: Chain) -> Scene:
         return Scene(
@@ -57,12 +107,12 @@ class Survey:
         )
 
 
-def require_upright(base_T_flange: Array) -> None:
+def require_upright(config: Config, base_T_flange: Array) -> None:
     if base_T_flange[2, 2] > -np.cos(MAX_REFERENCE_TILT):
         raise BadInput(
             "bad-reference",
-            "The stylus does not point down in the `reference` pose. Teach it again, upright, "
-            "with the tip 5 mm above the top of the reference ball.",
+            "The tool does not point down in the `reference` pose. Teach it again, upright, "
+            f"with the tip 5 mm above the top of {REFERENCES[config.touching]}.",
         )
 
 
@@ -70,18 +120,18 @@ def typed_scene(
     config: Config, taught: Taught, chain: Chain, base_T_board: Array | None = None
 ) -> Scene:
     """The cell as typed and taught, with margins for all that a ruler leaves unknown."""
-    base_T_flange, tool = chain.flange(taught.reference), config.stylus
-    require_upright(base_T_flange)
+    base_T_flange, tool = chain.flange(taught.reference), config.tool
+    require_upright(config, base_T_flange)
     # The ball's place is worked out from the tip's, so another tip would move it in our minds only.
     if taught.reference_sizes and not np.allclose(
         taught.reference_sizes, config.reference_sizes_mm
     ):
         raise BadInput(
             "cell-changed",
-            f"Since `reference` was taught, tools.{config.probe.tool}.tip_mm, the tip's diameter "
+            f"Since `reference` was taught, tools.{config.tool_name}.tip_mm, the tip's diameter "
             "or the reference ball changed. Run `cellcal teach reference`.",
         )
-    beyond_tip = tool.tip_diameter / 2 + REFERENCE_GAP + config.probe.reference_ball / 2
+    beyond_tip = tool.tip_diameter / 2 + REFERENCE_GAP + config.reference_diameter / 2
     ball = g.place(base_T_flange, tool.tip + beyond_tip * g.UP)
     doubt = RULER_DOUBT + REFERENCE_DOUBT
     return Scene(
@@ -93,7 +143,7 @@ def scout_poses(scene: Scene) -> tuple[list[Array], list[Array]]:
     """The views and the hovers over the ball. What is known to be blocked is refused now."""
     with posing("the scout around the taught `view`"):
         views = _views(scene)
-    with posing("the scout over the reference ball"):
+    with posing(f"the scout over {REFERENCES[scene.config.touching]}"):
         hovers = _hovers(scene)
         for hover in hovers:
             Visit(
@@ -105,8 +155,8 @@ def scout_poses(scene: Scene) -> tuple[list[Array], list[Array]]:
 
 
 def _views(scene: Scene) -> list[Array]:
-    """The taught view, then small shifts, and small turns about the middle of the camera."""
-    view, box = scene.taught.view, scene.config.camera.envelope
+    """The taught view, then small shifts, and small turns about the middle of what is carried."""
+    view, box = scene.taught.view, scene.config.carried
     middle = (box.min + box.max) / 2
     shifts = g.pose(position=SCOUT_SHIFT * np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, -1]]))
     turns = g.holding(middle, g.turn(SCOUT_TURN * np.vstack([np.eye(3), -np.eye(3)])), middle)
@@ -116,7 +166,8 @@ def _views(scene: Scene) -> list[Array]:
 
 def scout_tilt(config: Config) -> float:
     """Small enough that a ruler's error cannot carry the tip past a touch's end."""
-    return float(min(SCOUT_TILT, 0.75 * config.probe.overtravel / 2 / RULER_DOUBT))
+    overtravel = config.probe.overtravel if config.probe else np.inf
+    return float(min(SCOUT_TILT, 0.75 * overtravel / 2 / RULER_DOUBT))
 
 
 def swung_doubt(config: Config) -> float:
@@ -125,10 +176,17 @@ def swung_doubt(config: Config) -> float:
 
 
 def _hovers(scene: Scene) -> list[Array]:
-    """Over the reference ball: as taught, then tilted a little three ways."""
+    """Over the reference: as taught, then tilted a little three ways. No scout touches a mark.
+
+    A pad shows the tool's length only at larger tilts, which are safe once the small ones are made.
+    """
+    config, small = scene.config, scout_tilt(scene.config)
+    if config.touching == "mark":
+        return []
     taught = scene.chain.flange(scene.taught.reference)[:3, :3]
-    tilts = np.array([0, 1, 1, 1]) * scout_tilt(scene.config)
-    rotations = leaning(taught, taught[:, 2], tilts, np.arange(4) * 2 * np.pi / 3, np.zeros(4))
+    tilts = np.array([0, *[small] * SMALL_TILTS, *[PAD_TILT] * 3 * (config.touching == "pad")])
+    azimuths = np.arange(len(tilts)) * 2 * np.pi / 3
+    rotations = leaning(taught, taught[:, 2], tilts, azimuths, 0 * tilts)
     return [
         reach_one(scene, pose, scene.taught.reference) for pose in over_reference(scene, rotations)
     ]

@@ -5,11 +5,12 @@ import json
 import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, Literal, Self
 
 import numpy as np
 
+from cellcal.errors import BadInput
 from cellcal.formats.files import read_text
 from cellcal.kinematics.identity import ArmIdentity
 from cellcal.plan.planner import Plan
@@ -20,6 +21,13 @@ Terms = dict[str, Any]
 
 # Where a device is plugged in, and how samples are solved, change no motion.
 _NO_MOTION = ("robot.host", "camera.device", "probe.port", "solve.", "check.")
+# The arm's own, and those of the camera, on which a calibration's numbers rest.
+ARM_TERMS = ("the arm's ",)
+CAMERA_TERMS = ("camera.mount", "camera.size_px", "camera.focus")
+
+
+def tool_terms(settings: Settings) -> tuple[str, ...]:
+    return "probe.tool", f"tools.{settings.config.tool_name}.tip_"
 
 
 def terms_of(settings: Settings, arm: ArmIdentity) -> Terms:
@@ -32,7 +40,17 @@ def terms_of(settings: Settings, arm: ArmIdentity) -> Terms:
     }
     for name in SETTINGS_FILES:
         terms |= _flattened(tomllib.loads(read_text(settings.folder / name)))
-    return {key: value for key, value in terms.items() if not key.startswith(_NO_MOTION)}
+    return _of_motion(terms, settings)
+
+
+def _of_motion(terms: Terms, settings: Settings) -> Terms:
+    """Tools that are not on the flange play no part either."""
+    own = f"tools.{settings.config.tool_name}."
+    return {
+        key: value
+        for key, value in terms.items()
+        if key.startswith(own) or not key.startswith((*_NO_MOTION, "tools."))
+    }
 
 
 def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -45,6 +63,16 @@ def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
 
 def changes(then: Terms, now: Terms) -> list[str]:
     return [key for key in then | now if then.get(key) != now.get(key)]
+
+
+def require_same(then: Run, now: Run, keys: tuple[str, ...]) -> None:
+    """What one run measured holds in another only while the settings with these keys stay."""
+    changed = changes(terms_of(then, then.info.arm), terms_of(now, now.info.arm))
+    if equipment := [key for key in changed if key.startswith(keys)]:
+        raise BadInput(
+            "cell-changed",
+            f"Since the calibration, {', '.join(equipment)} changed. Run `cellcal calibrate`.",
+        )
 
 
 def _digest(plan: Plan, terms: Terms) -> str:
@@ -62,11 +90,11 @@ class Approval:
     format: Literal[1] = 1
 
     @classmethod
-    def given_in(cls, run: Run, plan: Plan) -> Self:
+    def given_in(cls, run: Run, plan: Plan, when: datetime) -> Self:
         terms = terms_of(run, run.info.arm)
-        return cls(datetime.now(UTC), _digest(plan, terms), terms, plan, run.info.arm)
+        return cls(when, _digest(plan, terms), terms, plan, run.info.arm)
 
     def voided_by(self, settings: Settings, arm: ArmIdentity) -> list[str]:
         """What has changed since. The approval holds only if nothing has."""
         edited = [] if self.digest == _digest(self.plan, self.terms) else ["the plan's file"]
-        return edited + changes(self.terms, terms_of(settings, arm))
+        return edited + changes(_of_motion(self.terms, settings), terms_of(settings, arm))

@@ -1,6 +1,6 @@
 """A cell's folder. It names nothing outside itself, so it can be moved or kept in git."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.resources import files
@@ -19,30 +19,55 @@ from cellcal.records import storage
 from cellcal.records.approval import Approval
 from cellcal.records.run import Run, Settings
 
+# The plan for the next calibration, and the one that drift checks replay.
+Approved = Literal["approved", "approved-check"]
+RunName = Annotated[str, Field(pattern=r"^\w[\w -]*$")]
+
 
 @dataclass(frozen=True)
 class Pointer:
     """Names a run. "The latest" never comes from sorting times, since clocks step."""
 
-    run: Annotated[str, Field(pattern=r"^\w[\w -]*$")]
+    run: RunName
     format: Literal[1] = 1
 
 
-def edited(text: str, values: Mapping[str, Any]) -> bytes:
-    """TOML with these dotted keys set. Its comments stay."""
+@dataclass(frozen=True)
+class Outfit:
+    """What a person last confirmed: the tool on the flange, and that the board is in its place."""
+
+    tool: str | None = None  # None is the usual one, and "" is unknown
+    board_home: bool = True
+    format: Literal[1] = 1
+
+
+@dataclass(frozen=True)
+class Tries:
+    """The runs that began a touch test since the last pass."""
+
+    runs: list[RunName]
+    format: Literal[1] = 1
+
+
+def edited(text: str, values: Mapping[str, Any], within: Sequence[str] = ()) -> bytes:
+    """TOML with these dotted keys set, or removed where they are None. Its comments stay."""
     document = tomlkit.parse(text)
     for dotted, value in values.items():
-        *sections, key = dotted.split(".")
+        *sections, key = [*within, *dotted.split(".")]
         table: Any = document
         for section in sections:
             table = table.setdefault(section, tomlkit.table())
-        table[key] = value
+        if value is None:
+            table.pop(key, None)
+        else:
+            table[key] = value
     return tomlkit.dumps(document).encode()
 
 
 class Cell(Settings):
-    def __init__(self, folder: Path) -> None:
-        super().__init__(folder)
+    def __init__(self, folder: Path, tool: str | None = None) -> None:
+        """Each tool has its own plan, calibration and tries. None is the usual tool."""
+        super().__init__(folder, tool)
         if not (folder / "cell.toml").exists():
             raise BadInput(
                 "not-a-cell",
@@ -51,24 +76,22 @@ class Cell(Settings):
             )
 
     @classmethod
-    def create(cls, folder: Path, values: Mapping[str, Any]) -> Self:
-        """A new cell from the template, with these keys set."""
+    def create(cls, folder: Path, values: Mapping[str, Any], example: str = "wrist-camera") -> Self:
+        """A new cell from an example, with these keys set."""
         if (folder / "cell.toml").exists():
             raise BadInput(
                 "cell-exists",
                 f"{folder} is a cell already. Edit its cell.toml, or give a new folder.",
             )
         folder.mkdir(parents=True, exist_ok=True)
-        template = (
-            files("cellcal.examples").joinpath("wrist-camera.toml").read_text(encoding="utf-8")
-        )
+        template = files("cellcal.examples").joinpath(f"{example}.toml").read_text(encoding="utf-8")
         storage.write_whole(folder / "cell.toml", edited(template, values))
         return cls(folder)
 
     def with_settings(self, values: Mapping[str, Any]) -> "Cell":
         path = self.folder / "cell.toml"
         storage.write_whole(path, edited(read_text(path), values))
-        return Cell(self.folder)
+        return Cell(self.folder, self._tool)
 
     def store_taught(self, poses: Mapping[str, Array]) -> None:
         """Poses that are not given stay as they were taught."""
@@ -79,19 +102,26 @@ class Cell(Settings):
         }
         if "reference" in poses:
             degrees["reference_sizes_mm"] = self.config.reference_sizes_mm
+        within = ("tools", self.other_tool) if self.other_tool and "reference" in poses else ()
         try:
-            storage.write_whole(path, edited(text, degrees))
+            storage.write_whole(path, edited(text, degrees, within))
         except TOMLKitError as error:
             raise BadInput(
                 "bad-syntax", f"{path} is malformed: {error}. Correct it, or delete it."
             ) from None
 
+    def _path(self, name: str) -> Path:
+        """The usual tool's files have plain names. A tool's name may not suit a file system."""
+        if self.other_tool and name != "unfinished.json":
+            name = name.replace(".", f"-{self.other_tool.encode().hex()}.")
+        return self.folder / name
+
     def _pointed(self, name: str) -> str | None:
-        path = self.folder / name
+        path = self._path(name)
         return storage.read_json(path, Pointer).run if path.exists() else None
 
     def _point(self, name: str, run: Run) -> None:
-        storage.write_whole(self.folder / name, storage.to_json(Pointer(run.folder.name)))
+        storage.write_whole(self._path(name), storage.to_json(Pointer(run.folder.name)))
 
     def active_run(self) -> Run | None:
         """The run whose calibration is in force. A simulated one never is, in a real cell."""
@@ -99,8 +129,40 @@ class Cell(Settings):
         run = Run(self.folder / "runs" / name) if name else None
         return run if run and run.info.simulated == self.config.simulated else None
 
+    def require_active_run(self) -> Run:
+        if (run := self.active_run()) is None:
+            of = f" of the tool {self.other_tool}" if self.other_tool else ""
+            raise BadInput(
+                "no-calibration",
+                f"{self.folder} has no calibration{of} that passed. Run `cellcal calibrate`.",
+            )
+        return run
+
     def activate(self, run: Run) -> None:
         self._point("active.json", run)
+
+    def latest_run(self) -> Run | None:
+        """The last calibration that was solved, whatever its touch test said."""
+        name = self._pointed("latest.json")
+        run = Run(self.folder / "runs" / name) if name else None
+        return run if run and run.info.simulated == self.config.simulated else self.active_run()
+
+    def mark_latest(self, run: Run) -> None:
+        self._point("latest.json", run)
+
+    def outfit(self) -> Outfit:
+        path = self.folder / "outfit.json"
+        return storage.read_json(path, Outfit) if path.exists() else Outfit()
+
+    def store_outfit(self, outfit: Outfit) -> None:
+        storage.write_whole(self.folder / "outfit.json", storage.to_json(outfit))
+
+    def tries(self) -> list[str]:
+        path = self._path("tries.json")
+        return storage.read_json(path, Tries).runs if path.exists() else []
+
+    def store_tries(self, runs: list[str]) -> None:
+        storage.write_whole(self._path("tries.json"), storage.to_json(Tries(runs)))
 
     def unfinished_run(self) -> Run | None:
         name = self._pointed("unfinished.json")
@@ -115,16 +177,16 @@ class Cell(Settings):
     def mark_finished(self) -> None:
         (self.folder / "unfinished.json").unlink(missing_ok=True)
 
-    def approval(self) -> Approval | None:
+    def approval(self, of: Approved = "approved") -> Approval | None:
         """The last approval, which may be void by now. One that cannot be read approves nothing."""
         with suppress(BadInput):
-            if name := self._pointed("approved.json"):
+            if name := self._pointed(f"{of}.json"):
                 return storage.read_json(self.folder / "plans" / f"{name}.json", Approval)
         return None
 
-    def store_approval(self, run: Run, approval: Approval) -> None:
+    def store_approval(self, run: Run, approval: Approval, of: Approved = "approved") -> None:
         (self.folder / "plans").mkdir(exist_ok=True)
         storage.write_whole(
             self.folder / "plans" / f"{run.folder.name}.json", storage.to_json(approval)
         )
-        self._point("approved.json", run)
+        self._point(f"{of}.json", run)

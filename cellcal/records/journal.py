@@ -5,12 +5,27 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from pydantic import FiniteFloat, NonNegativeInt
+
 from cellcal.arrays import Joints, Pose
 from cellcal.formats.files import require_file
 from cellcal.records import storage
 
 SampleKind = Literal["view", "contact", "no-contact"]
-Stage = Literal["scout", "recheck", "tcp", "hand-eye", "test", "probe-check"]
+Stage = Literal[
+    "scout",
+    "recheck",
+    "tcp",
+    "hand-eye",
+    "scale",
+    "reversal",
+    "test",
+    "probe-check",
+    "replay",
+    "baseline",
+    "check",
+    "check-again",
+]
 
 
 @dataclass(frozen=True)
@@ -25,6 +40,9 @@ class Sample:
     base_T_flange_m: Pose
     image: str | None = None
     image_time_s: float | None = None
+    # A sample taken over from another run names it, and has corners in place of its image.
+    source: str | None = None
+    corners_px: list[tuple[NonNegativeInt, FiniteFloat, FiniteFloat]] | None = None
     format: Literal[1] = 1
 
 

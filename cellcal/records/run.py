@@ -1,8 +1,10 @@
 """A run's folder. It holds all that is needed to solve the run again."""
 
+import math
 import shutil
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 from importlib.metadata import version
 from itertools import count
@@ -10,18 +12,22 @@ from pathlib import Path
 from typing import Literal, Self
 
 import cv2
+import numpy as np
 
-from cellcal.arrays import Image
+from cellcal.arrays import Array, Image
 from cellcal.config.settings import Config, Taught
 from cellcal.errors import BadInput
+from cellcal.formats.images import detect_in_files
 from cellcal.kinematics.chain import Chain
 from cellcal.kinematics.identity import ArmIdentity
 from cellcal.plan.planner import Plan
 from cellcal.records import storage
-from cellcal.records.journal import Sample, append_sample, drop_torn_line, read_samples
+from cellcal.records.journal import Sample, Stage, append_sample, drop_torn_line, read_samples
 from cellcal.result import Result
+from cellcal.solve.readings.arm import ArmPoses
+from cellcal.vision.boards import Board
 
-Kind = Literal["calibrate", "verify", "plan", "dry-run"]
+Kind = Literal["calibrate", "verify", "plan", "dry-run", "check", "spin"]
 SETTINGS_FILES = ("cell.toml", "taught.toml")
 
 
@@ -32,25 +38,37 @@ class RunInfo:
     cellcal: str
     simulated: bool
     arm: ArmIdentity
+    tool: str | None = None  # if it is not the usual one
+    corrected: bool = False  # whether its touch test goes through the corrected arm
     format: Literal[1] = 1
 
 
 class Settings:
     """A folder with a cell's settings: the cell itself, or a run's copy of them."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder.resolve()
+    def __init__(self, folder: Path, tool: str | None = None) -> None:
+        self.folder, self._tool = folder.resolve(), tool
+
+    @cached_property
+    def _as_written(self) -> Config:
+        return storage.read_toml(self.folder / "cell.toml", Config)
+
+    @property
+    def other_tool(self) -> str | None:
+        """The tool in use, unless it is the usual one."""
+        return self._tool if self._tool and self._tool != self._as_written.tool_name else None
 
     @cached_property
     def config(self) -> Config:
-        return storage.read_toml(self.folder / "cell.toml", Config)
+        return self._as_written.using(self.other_tool) if self.other_tool else self._as_written
 
     @cached_property
     def taught(self) -> Taught:
         path = self.folder / "taught.toml"
         if not path.exists():
             raise BadInput("not-taught", f"{path} does not exist. Run `cellcal teach`.")
-        return storage.read_toml(path, Taught, "Correct it there, or run `cellcal teach`.")
+        taught = storage.read_toml(path, Taught, "Correct it there, or run `cellcal teach`.")
+        return taught.using(self.other_tool) if self.other_tool else taught
 
 
 class Run(Settings):
@@ -62,11 +80,19 @@ class Run(Settings):
                 f"{folder} has no run.json. Give one of the folders under a cell's runs/.",
             )
         self.info = storage.read_json(self.folder / "run.json", RunInfo)
-        self.chain = Chain(self.info.arm.links_m)
+        self.chain, self._tool = Chain(self.info.arm.links_m), self.info.tool
+        self._detected: dict[tuple[str, Board], Array] = {}
 
     @classmethod
-    def start(cls, cell: Settings, kind: Kind, arm: ArmIdentity) -> Self:
-        started = datetime.now(UTC)
+    def start(
+        cls,
+        cell: Settings,
+        kind: Kind,
+        arm: ArmIdentity,
+        started: datetime,
+        *,
+        corrected: bool = False,
+    ) -> Self:
         name = f"{started:%Y%m%dT%H%M%SZ}-{kind}"
         names = (name if number == 1 else f"{name}-{number}" for number in count(1))
         folder = next(path for name in names if not (path := cell.folder / "runs" / name).exists())
@@ -76,8 +102,9 @@ class Run(Settings):
         for file in SETTINGS_FILES:
             storage.write_whole(draft / file, (cell.folder / file).read_bytes())
         storage.write_whole(draft / "journal.jsonl", b"")
+        simulated = cell.config.simulated or kind == "dry-run"
         info = RunInfo(
-            kind, started, version("cellcal"), cell.config.simulated or kind == "dry-run", arm
+            kind, started, version("cellcal"), simulated, arm, cell.other_tool, corrected
         )
         storage.write_whole(draft / "run.json", storage.to_json(info, indent=1))
         return cls(draft.rename(folder))
@@ -97,6 +124,40 @@ class Run(Settings):
         samples = self.samples
         append_sample(self.folder / "journal.jsonl", sample)
         samples.append(sample)
+
+    def taken(self, stage: Stage, name: str | None = None) -> list[Sample]:
+        return [s for s in self.samples if s.stage == stage and name in (None, s.name)]
+
+    def arm_poses(self, samples: Sequence[Sample]) -> ArmPoses:
+        flanges = np.array([sample.base_T_flange_m for sample in samples]).reshape(-1, 4, 4)
+        joints = np.array([sample.joints_rad for sample in samples]).reshape(-1, 6)
+        return ArmPoses(flanges, joints, self.chain)
+
+    def pixels(self, views: Sequence[Sample], pattern: Board) -> Array:
+        """The pattern's corners [n, k, 2] in these views, with NaN for each that is not seen."""
+        new = [v.image for v in views if v.image and (v.image, pattern) not in self._detected]
+        if new:
+            _, found = detect_in_files([self.folder / name for name in new], pattern)
+            self._detected |= {(name, pattern): row for name, row in zip(new, found, strict=True)}
+        pixels = np.full((len(views), len(pattern.points), 2), np.nan)
+        for row, view in zip(pixels, views, strict=True):
+            if view.image:
+                row[:] = self._detected[view.image, pattern]
+            for index, *pixel in view.corners_px or []:
+                row[index : index + 1] = pixel
+        return pixels
+
+    def adopt(
+        self, source: "Run", samples: Sequence[Sample], pattern: Board, stage: Stage | None = None
+    ) -> None:
+        """Take over another run's samples, so that this one can be solved from its folder alone."""
+        time = self.samples[-1].time_s if self.samples else 0.0
+        for sample, pixels in zip(samples, source.pixels(samples, pattern), strict=True):
+            corners = [(i, u, v) for i, (u, v) in enumerate(pixels.tolist()) if math.isfinite(u)]
+            own = replace(sample, stage=stage or sample.stage, time_s=time, image=None)
+            self.record(
+                replace(own, source=sample.source or source.folder.name, corners_px=corners)
+            )
 
     def store_image(self, image: Image) -> str:
         """Write the image of the next sample, before its journal line. Returns its name."""

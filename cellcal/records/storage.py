@@ -92,8 +92,12 @@ def write_whole(path: Path, content: bytes, *, durable: bool = True) -> None:
     """After a crash the file is the old one or the new one. If `durable`, after a power cut too."""
     partial = path.with_name(f".{path.name}.partial")
     with _writing(path):
-        _write(partial, content, "wb", durable)
-        partial.replace(path)
+        try:
+            _write(partial, content, "wb", durable)
+            partial.replace(path)
+        except OSError:
+            partial.unlink(missing_ok=True)  # on a full disk it holds the last free space
+            raise
         if durable and os.name == "posix":
             folder = os.open(path.parent, os.O_RDONLY)
             try:

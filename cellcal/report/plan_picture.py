@@ -24,8 +24,10 @@ def draw_plan(scene: Scene, plan: Plan) -> bytes:
     stages = {
         "TCP": ([plan.touches], "#c2572f"),
         "Hand-eye": ([plan.views], "#2f6fc2"),
-        "Touch test": (list(plan.stations.values()), "#1a7f45"),
+        "Touch test": ([*plan.stations.values(), *plan.scale_views.values()], "#1a7f45"),
     }
+    if plan.replay:
+        stages["Again"] = ([plan.replay.views, plan.replay.touches], "#8a5fb0")
     every = np.vstack([_joints(scene, tour, 6) for tour in plan.tours])
     swept = scene.envelope.placed(scene.chain.frames(every)) / g.MM
     for axes, plane, title in zip(
@@ -33,7 +35,7 @@ def draw_plan(scene: Scene, plan: Plan) -> bytes:
     ):
         _draw_swept(axes, swept[..., plane], scene.envelope.radii / g.MM)
         for label, (tours, colour) in stages.items():
-            if not tours[0].stops:
+            if not any(tour.stops for tour in tours):
                 continue
             path = np.vstack([_joints(scene, tour, 12) for tour in tours])
             stops = np.array([stop.joints for tour in tours for stop in tour.stops])
@@ -51,7 +53,7 @@ def draw_plan(scene: Scene, plan: Plan) -> bytes:
         axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())
         _draw_fixtures(axes, scene, plane)
     figure.legend(
-        *axes.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False
+        *axes.get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False
     )
     figure.suptitle(
         "The tip's path. Pale grey: swept by arm, tool and camera. Fixtures include their doubt."

@@ -11,7 +11,8 @@ from matplotlib.patches import Circle, PathPatch, Rectangle
 from matplotlib.path import Path as Outline
 
 from cellcal.arrays import Array
-from cellcal.config.settings import Config, Tile
+from cellcal.config.proving import STATIONS, Tile
+from cellcal.config.settings import Config
 from cellcal.errors import BadInput
 from cellcal.geometry import MM
 from cellcal.plan.fixtures import BORDER, PLATE_THICKNESS
@@ -36,13 +37,18 @@ def write_prints(config: Config, folder: Path) -> list[Path]:
     """The board, each station's tile, then the drawing. If any is refused, none is written."""
     tile = config.test.tile
     _require_odd_rows(config.board.spec, "board.spec")
-    _require_odd_rows(tile.spec, "test.tile.spec")
+    if tile:
+        _require_odd_rows(tile.spec, "test.tile.spec")
     # The user's own matplotlib settings could crop or rescale a page.
     with matplotlib.style.context("default"):
         sheets = {"board": _plate("board", config.board.spec)}
-        for station, board in tile.boards.items():
-            sheets[f"tile-{station.replace(' ', '-')}"] = _plate(f"{station} tile", board)
-        sheets["tile-drawing"] = _drawing(tile)
+        if tile:
+            stations = dict.fromkeys(map(config.test.first_use, STATIONS))
+            for station in stations:
+                name = f"tile-{station.replace(' ', '-')}" if len(stations) > 1 else "tile"
+                title = config.piece(station).name.removeprefix("the ")
+                sheets[name] = _plate(title, tile.boards[station])
+            sheets["tile-drawing"] = _drawing(tile, len(stations))
         folder.mkdir(parents=True, exist_ok=True)
         return [sheet.save(folder / f"{name}.pdf") for name, sheet in sheets.items()]
 
@@ -166,18 +172,20 @@ def _marker_cells(board: Board) -> Iterator[Square]:
             yield origin + np.array([column, row]) * marker / cells, marker / cells
 
 
-def _drawing(tile: Tile) -> _Sheet:
+def _drawing(tile: Tile, count: int) -> _Sheet:
     """From above, and below that from the front."""
     size, ball = tile.spec.size / MM, tile.ball_in_tile[:2] / MM
     radius, height, thickness = tile.ball / 2 / MM, tile.ball_height / MM, PLATE_THICKNESS / MM
     corner, plate = np.full(2, -EDGE), size + 2 * EDGE
     face = size[1] + EDGE + 14 + height + radius
     notes = (
-        f"Make {len(tile.boards)} tiles, each with its own print: {_spec(tile.spec)}",
+        f"Make {count} of this tile, each with its own print: {_spec(tile.spec)}",
         f"Steel ball Ø{2 * radius:g}, its centre {height:g} above the printed face.",
         "Its place is measured from the pattern, not from the plate's edge.",
         f"cell.toml states that place as known to σ = {tile.ball_sigma / MM:g} along each axis,",
-        f"and the pattern's size to σ = {100 * tile.scale_sigma:g}%. Measure or certify both.",
+        f"and the pattern's size to σ = {100 * tile.scale_sigma:g}%. Measure or certify both."
+        if tile.scale_sigma
+        else "and leaves the pattern's size for the arm to measure.",
         "The plate is flat, stiff and matt. Millimetres, 1:1.",
     )
     width = max(plate[0] + 50, 150)

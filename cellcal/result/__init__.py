@@ -64,6 +64,7 @@ class Result(Frames, ArmKeys, DriftKeys, SourceKeys):
     touch_test: TouchTest | None = None
     intrinsics: Intrinsics | None = None
     board_scale: float | None = None
+    board_moved_before: int | None = None  # this row
     pivot_point: Point | None = None
     observability: Observability | None = None
     samples: int | None = None

@@ -23,10 +23,46 @@ class StationResult(Part):
         return None if self.miss_mm is None else float(np.linalg.norm(self.miss_mm))
 
 
+class TileResult(Part):
+    """What was measured of a tile or the board. The offset is its ball's, from the drawing."""
+
+    name: str
+    scale: float | None = None
+    scale_sigma: float | None = None
+    ball_offset_mm: Vector | None = None
+    ball_sigma_mm: float | None = None
+
+
+class Scope(Part):
+    """What a pass covers. The region is the box around the stations, in the base."""
+
+    arm: Literal["controller", "corrected"]
+    region_min_mm: Vector
+    region_max_mm: Vector
+    tilt_deg: float
+    roll_deg: tuple[float, float]
+    view_mm: tuple[float, float]
+    not_measured: list[str]
+
+
+class Try(Part):
+    run: str
+    verdict: str  # "unfinished" if it ended with none
+    worst_miss_mm: float | None = None
+
+
 class TouchTest(Part):
     tolerance_mm: float
     tool: str
     points: list[StationResult]
+    scope: Scope | None = None
+    tiles: list[TileResult] = Field(default_factory=list)
+    causes: list[str] = Field(default_factory=list)  # of a miss, likeliest first
+    earlier_tries: list[Try] = Field(default_factory=list)  # since the last pass
+
+    @property
+    def worst_miss_mm(self) -> float | None:
+        return max((point.distance_mm for point in self.points if point.distance_mm), default=None)
 
 
 class PlanSummary(Part):

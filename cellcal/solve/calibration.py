@@ -1,26 +1,54 @@
-"""The exported numbers of a result, in the units of the code."""
+"""The numbers of a result that production uses, in the units of the code."""
 
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+
 from cellcal import geometry as g
 from cellcal.arrays import Array
 from cellcal.errors import BadInput
-from cellcal.result import Result
+from cellcal.result import TRANSFORM_KEYS, Frames, Mount, Result
+from cellcal.solve.readings.arm import ArmPoses
 from cellcal.vision.lens import Lens
 
 
 @dataclass(frozen=True)
 class Calibration:
+    """The exported numbers or, with `links`, those of the corrected arm."""
+
+    mount: Mount
     tip_in_flange: Array
-    flange_T_camera: Array
+    camera: Array  # in the flange or, if it is fixed, in the base
     lens: Lens
+    links: Array | None = None
 
     @classmethod
-    def from_result(cls, result: Result) -> Self:
-        if not (result.tcp and result.flange_T_camera and result.intrinsics):
+    def from_result(cls, result: Result, *, corrected: bool = False) -> Self:
+        arm = result.corrected_arm if corrected else None
+        if corrected and arm is None:
+            raise BadInput(
+                "no-corrected-arm",
+                "This calibration has no link errors. Free `links`, and run `cellcal calibrate`.",
+            )
+        frames: Frames = arm or result
+        camera = result.mount and frames.transforms().get(TRANSFORM_KEYS[result.mount][0])
+        if not (result.mount and camera and frames.tcp and result.intrinsics):
             raise BadInput(
                 "no-calibration", "The stored result holds no calibration. Run `cellcal calibrate`."
             )
+        links = None
+        if arm:
+            links = np.hstack([arm.link_shift_mm * g.MM, np.radians(arm.link_turn_deg)]).ravel()
         lens = Lens.from_intrinsics(result.intrinsics)
-        return cls(result.tcp.xyz_mm * g.MM, result.flange_T_camera.matrix_m, lens)
+        return cls(result.mount, frames.tcp.xyz_mm * g.MM, camera.matrix_m, lens, links)
+
+    def poses(self, reported: ArmPoses) -> ArmPoses:
+        if self.links is None:
+            return reported
+        return ArmPoses(
+            reported.flange({"links": self.links}).pose, reported.joints, reported.chain
+        )
+
+    def base_T_camera(self, base_T_flange: Array) -> Array:
+        return base_T_flange @ self.camera if self.mount == "eye-in-hand" else self.camera

@@ -1,4 +1,4 @@
-"""A cell's calibration: ball contacts and views of the board, in one fit of one arm."""
+"""A cell's calibration: contacts of the tip and views of the board, in one fit of one arm."""
 
 from collections.abc import Iterator
 
@@ -8,16 +8,17 @@ from cellcal import geometry as g
 from cellcal.arrays import Array
 from cellcal.config.choices import NO_CHOICES, Choices
 from cellcal.config.settings import Config
-from cellcal.result import Check, Result, warning
+from cellcal.result import Check, Finding, Result, warning
 from cellcal.solve import checks
 from cellcal.solve.checks import Budget
 from cellcal.solve.describe import answer_points, describe_handeye, describe_samples
 from cellcal.solve.estimator import Fit
 from cellcal.solve.handeye import HandEye
-from cellcal.solve.model import Block
+from cellcal.solve.joint_zero import joint_zero
+from cellcal.solve.model import Block, Readings
 from cellcal.solve.moved_board import fit_allowing_a_move
 from cellcal.solve.readings.arm import ArmPoses
-from cellcal.solve.readings.touches import Contacts
+from cellcal.solve.readings.touches import Contacts, PadContacts, Pivots
 from cellcal.solve.region import Region
 from cellcal.solve.screen import require_majority
 from cellcal.solve.statistics import rms
@@ -26,13 +27,16 @@ from cellcal.solve.turns import require_turns
 MOST_LOST = 0.25
 # Pre-travel and latency shrink the radius by less than this.
 RADIUS_SIGMA = 0.1 * g.MM
-CHECK_BALL = (
-    "Check that the reference ball is clean and firmly fixed, and that the stylus is tight."
-)
+OFF_FLAT = 0.6 * g.MM
+REMEDIES = {
+    "ball": "Check that the reference ball is clean and firm, and that the stylus is tight.",
+    "pad": "Check that the setter is clean and firmly fixed, and that the tool is tight.",
+    "mark": "Jog onto one and the same mark each time, and check that the tool is tight.",
+}
 
 
 def contact_radius(config: Config, ball_diameter: float) -> float:
-    return (ball_diameter + config.stylus.tip_diameter) / 2
+    return (ball_diameter + config.tool.tip_diameter) / 2
 
 
 def ball_blocks(tip: Array, ball: Array, radius: float) -> dict[str, Block]:
@@ -40,11 +44,21 @@ def ball_blocks(tip: Array, ball: Array, radius: float) -> dict[str, Block]:
     return {name: Block.of_vector(value) for name, value in starts.items()}
 
 
-def reference_blocks(config: Config, tip: Array, ball: Array) -> dict[str, Block]:
-    blocks = ball_blocks(tip, ball, contact_radius(config, config.probe.reference_ball))
-    return blocks | {
-        "pre_travel": Block.of_vector(np.zeros(1), 0.01 * g.MM).believed(config.probe.pre_travel)
-    }
+def reference_blocks(config: Config, tip: Array, reference: Array) -> dict[str, Block]:
+    """The tip, and what it meets."""
+    radius = contact_radius(config, config.reference_diameter)
+    if config.probe is None:
+        return {"tip": Block.of_vector(tip), "point": Block.of_vector(reference + radius * g.UP)}
+    if config.touching == "pad":
+        return {"tip": Block.of_vector(tip), "pad": Block.of_vector(reference[2:] + radius)}
+    pre_travel = Block.of_vector(np.zeros(1), 0.01 * g.MM).believed(config.probe.pre_travel)
+    return ball_blocks(tip, reference, radius) | {"pre_travel": pre_travel}
+
+
+def tip_readings(config: Config, contacts: ArmPoses) -> Readings:
+    if config.touching == "mark":
+        return Pivots(contacts)
+    return Contacts(contacts) if config.touching == "ball" else PadContacts(contacts)
 
 
 def solve_cell(
@@ -58,34 +72,54 @@ def solve_cell(
 ) -> Result:
     """`tip` and `ball` are only a start. Rows count the views, then the contacts."""
     require_turns(contacts.base_T_flange, "the tip's offset")
-    blocks = reference_blocks(config, tip, ball)
-    views, fit = fit_allowing_a_move(views, blocks, [Contacts(contacts)], choices)
+    blocks, readings = reference_blocks(config, tip, ball), tip_readings(config, contacts)
+    views, fit = fit_allowing_a_move(views, blocks, [readings], choices)
     kept, budget = fit.kept[1], Budget(config.tolerance, config.robot.repeatability)
-    require_majority(kept, MOST_LOST, "contacts", CHECK_BALL)
+    remedy = REMEDIES[config.touching]
+    require_majority(kept, MOST_LOST, "contacts", remedy)
 
     result = describe_handeye(views, fit, region, budget)
-    rows, misfit = views.total + np.arange(len(kept)), Contacts(contacts).rows(fit.values).residual
+    rows, misfit = views.total + np.arange(len(kept)), readings.rows(fit.values).residual
     movements = checks.movements(fit, 1, answer_points(views, fit))
     if lost := int(np.sum(~kept)):
         message = f"{lost} of {len(kept)} contacts disagree with the rest, and are left out."
-        result = result.updated(warning("bad-contacts", f"{message} {CHECK_BALL}"))
+        result = result.updated(warning("bad-contacts", f"{message} {remedy}"))
+    moved = views.before_move
+    result = result.updated(
+        *_bow(fit),
+        *joint_zero(fit),
+        board_moved_before=None if moved is None else int(views.rows[moved.sum()]),
+    )
+    distances = np.linalg.norm(misfit, axis=1)
     return result.checked(
         *_contact_checks(config, fit, contacts[kept], misfit[kept], budget)
     ).updated(
         samples=views.total + len(kept),
         excluded=[*(result.excluded or []), *rows[~kept].tolist()],
-        residual={**(result.residual or {}), "contact_mm": rms(misfit[kept]) / g.MM},
+        residual={**(result.residual or {}), "contact_mm": rms(distances[kept]) / g.MM},
         per_sample=[
             *(result.per_sample or []),
-            *describe_samples(fit, 1, rows, np.abs(misfit[:, 0]), movements),
+            *describe_samples(fit, 1, rows, distances, movements),
         ],
     )
+
+
+def _bow(fit: Fit) -> Iterator[Finding]:
+    if (bow := float(np.abs(fit.values["board_warp"][1:]).max())) > OFF_FLAT:
+        yield warning(
+            "board-bow",
+            f"The board has a bow of {bow / g.MM:.1f} mm, and the result allows for that. Glue it "
+            "to something flat and stiff, so that it stays as it is.",
+        )
 
 
 def _contact_checks(
     config: Config, fit: Fit, contacts: ArmPoses, misfit: Array, budget: Budget
 ) -> Iterator[Check]:
     flanges, values = contacts.base_T_flange, fit.values
+    if config.probe is None:
+        yield from checks.tip_outside_the_fit(flanges, budget)
+        return
     repeated = checks.repeat_scatter(flanges, misfit)
     # The stated repeatability is a distance, and a contact feels one direction of it.
     stated = config.robot.repeatability / np.sqrt(3)
@@ -93,6 +127,8 @@ def _contact_checks(
         "touch", rms(misfit), repeated, stated, config.probe.repeatability
     )
 
+    if config.touching != "ball":
+        return
     # For each orientation, the reported pose that would put the tip at the ball's centre.
     tips = g.place(flanges, values["tip"])
     normals = g.unit(tips - values["ball"])

@@ -40,6 +40,8 @@ def region_gains(region: Region, chain: Chain, model: Model, hidden: str) -> dic
     seen["base"] = touched["base"] = g.point_by_twist(np.eye(4), region.points_m)
 
     def rows(block: str) -> Array:
+        if block not in seen | touched:  # the flex of a bracket that holds the board
+            return np.zeros((3 * len(region.points_m), 3, len(model[block].unit)))
         none = 0 * (seen | touched)[block]
         sight, touch = seen.get(block, none), touched.get(block, none)
         return np.concatenate([sight - touch, ALONE * sight, ALONE * touch])

@@ -21,6 +21,7 @@ class Region:
     points_m: Annotated[Array, shaped(-1, 3)]  # in the base
     view_joints_rad: JointList
     touch_joints_rad: JointList
+    fixed_camera: bool = False  # then the views' joints play no part
 
     def __post_init__(self) -> None:
         if not len(self.points_m) == len(self.view_joints_rad) == len(self.touch_joints_rad):
@@ -33,6 +34,8 @@ class Region:
         def moved_with(frame: Array) -> Array:
             return g.point_by_twist(frame, g.place(g.invert(frame), self.points_m))
 
+        if self.fixed_camera:
+            return {"camera": moved_with(values["camera"])}
         by_arm = {name: moved_with(flange.pose) @ part for name, part in flange.jacobian.items()}
         return {"camera": moved_with(flange.pose @ values["camera"]), **by_arm}
 
@@ -45,7 +48,9 @@ class Region:
 
     def seen_by_lens(self, chain: Chain, values: Values, lens: Lens, part: Array) -> Derivatives:
         """The same as `seen` for the lens, where a flat `part` is located about each point."""
-        base_T_camera = chain.flange(self.view_joints_rad) @ values["camera"]
+        flanges = chain.flange(self.view_joints_rad)
+        holder = np.broadcast_to(np.eye(4), flanges.shape) if self.fixed_camera else flanges
+        base_T_camera = holder @ values["camera"]
         camera_T_part = g.invert(base_T_camera) @ g.pose(position=self.points_m)
         count = len(camera_T_part)
         by_pose = pixels_by_offset(lens, part, camera_T_part).reshape(count, -1, 6)

@@ -1,18 +1,19 @@
 """The touch test's measurement, its own uncertainty, and the decision rule.
 
-The camera says where a tile's ball is, and the probe finds it. Both use the exported numbers
-with the controller's poses, as production will. The calibration's sigma plays no part.
+The camera says where a point is, and the probe or a person finds it. Both use the exported
+numbers with the controller's poses, as production will. The calibration's sigma plays no part.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
 from cellcal import geometry as g
 from cellcal.arrays import Array
-from cellcal.config.settings import STATIONS, Config
+from cellcal.config.proving import STATIONS, Piece
+from cellcal.config.settings import Config
 from cellcal.result import StationResult
 from cellcal.solve.calibration import Calibration
 from cellcal.solve.cell import RADIUS_SIGMA, ball_blocks, contact_radius
@@ -27,11 +28,13 @@ from cellcal.vision.board_pose import (
     points_by_offset,
 )
 from cellcal.vision.detect import seen, usable
+from cellcal.vision.lens import Lens
 
 Judgement = Literal["pass", "fail", "unproven"]
 
 COVERAGE = 2.0
-CONTACTS_NEEDED = 5
+ENOUGH_CORNERS = 18
+PRINTED_CORNER = 0.02 * g.MM  # one sigma of its place in the pattern
 # Real corners share errors that their scatter does not show.
 LEAST_PIXEL_NOISE = 0.05
 # Pre-travel is larger sideways than lengthways, which shifts a fitted ball by this times as much.
@@ -40,10 +43,65 @@ BALL_SHADOW = 0.35  # of a square: corners this near the ball's outline are not 
 
 
 @dataclass(frozen=True)
-class TileSighting:
-    base_T_tile: Array
-    ball: Array  # in the base
-    covariances: dict[str, Array]  # of the ball's place, by error term
+class Known:
+    """What is known of a piece, by other means than the calibration under test."""
+
+    scale: float  # its true size over its stated size
+    scale_sigma: float
+    offset: Array  # of its ball from where the drawing has it
+    offset_sigma: Array
+
+    @classmethod
+    def as_stated(cls, config: Config) -> Self:
+        """With no certificate, its size is expected to be as sure as the arm can measure it."""
+        tile = config.test.tile
+        sigma = tile.ball_sigma if tile and config.touching == "ball" else PRINTED_CORNER
+        scale_sigma = config.test.certified or scale_floor(config, config.robot.link_error)
+        return cls(1.0, scale_sigma, np.zeros(3), np.full(3, sigma))
+
+
+@dataclass(frozen=True)
+class Sighting:
+    base_T_piece: Array
+    point: Array  # that is to be touched, in the base
+    eye: Array
+    covariances: dict[str, Array]  # of the point, by error term
+
+
+@dataclass(frozen=True)
+class Miss:
+    """Where the camera sends the tip, less where the point is."""
+
+    vector: Array
+    covariances: dict[str, Array]
+    sighting: Sighting
+    base_T_flange: Array  # at the touch
+
+    @property
+    def covariance(self) -> Array:
+        return np.asarray(np.sum(list(self.covariances.values()), axis=0))
+
+    def judged(self, name: str, tolerance: float) -> StationResult:
+        uncertainty = _expanded(self.covariance)
+        return StationResult(
+            name=name,
+            verdict=judge_station(float(np.linalg.norm(self.vector)), uncertainty, tolerance),
+            miss_mm=self.vector / g.MM,
+            uncertainty_mm=uncertainty / g.MM,
+            uncertainty_terms_mm={
+                term: _expanded(part) / g.MM for term, part in self.covariances.items()
+            },
+        )
+
+
+def scale_floor(config: Config, link_error: float) -> float:
+    """How wrong an arm's straight moves are in length, as a share, for its links' error."""
+    return 2 * link_error / config.robot.model.reach
+
+
+def contacts_needed(config: Config) -> int:
+    """For one orientation at the reference, or for one station."""
+    return 5 if config.touching == "ball" else 1
 
 
 def stated_levels(config: Config) -> dict[str, float]:
@@ -54,58 +112,92 @@ def stated_levels(config: Config) -> dict[str, float]:
         "joint": joint,
         "flange_shift": 0.0,
         "flange_turn": 0.0,
-        "probe": config.probe.repeatability,
+        "probe": config.probe.repeatability if config.probe else EXPECTED["probe"],
+        "pivot": config.test.jog_sigma,
     }
 
 
-def sight_tile(
-    config: Config, calibration: Calibration, arm: ArmPoses, pixels: Array
-) -> TileSighting | None:
-    """Where one view puts a tile and its ball. None if too little of the tile is seen."""
-    tile, lens = config.test.tile, calibration.lens
-    points, ball = tile.spec.points, tile.ball_in_tile
-    if not usable(pixels, tile.spec):
+def locate_piece(piece: Piece, lens: Lens, pixels: Array) -> tuple[Array, Array] | None:
+    """Its pose in the camera, and the pixels that were trusted. None if too little is seen."""
+    points = piece.pattern.points
+    if not usable(pixels, piece.pattern):
         return None
-    rough = locate_boards(lens, points, pixels[None])[0]
-    in_camera = g.place(rough, ball)
-    outline = (tile.ball / 2 + BALL_SHADOW * tile.spec.pitch) * lens.pinhole[0] / in_camera[2]
-    shaded = np.linalg.norm(pixels - lens.project(in_camera), axis=1) < outline
-    pixels = np.where(shaded[:, None], np.nan, pixels)
-    found = seen(pixels)
-    if found.sum() < len(points) / 2:
+    if piece.ball:
+        ball = g.place(locate_boards(lens, points, pixels[None])[0], piece.ball_centre)
+        outline = (piece.ball / 2 + BALL_SHADOW * piece.pattern.pitch) * lens.pinhole[0] / ball[2]
+        shaded = np.linalg.norm(pixels - lens.project(ball), axis=1) < outline
+        pixels = np.where(shaded[:, None], np.nan, pixels)
+    if seen(pixels).sum() < min(len(points) / 2, ENOUGH_CORNERS):
         return None
+    return locate_boards(lens, points, pixels[None])[0], pixels
 
-    camera_T_tile = locate_boards(lens, points, pixels[None])[0]
-    errors = pixel_errors(lens, points, pixels, camera_T_tile)
+
+def sight(
+    config: Config,
+    calibration: Calibration,
+    piece: Piece,
+    known: Known,
+    arm: ArmPoses,
+    pixels: Array,
+) -> Sighting | None:
+    """Where one view puts a piece, and the point on it that is to be touched."""
+    lens, points, aim = calibration.lens, piece.pattern.points, piece.aim + known.offset
+    if (located := locate_piece(piece, lens, pixels)) is None:
+        return None
+    camera_T_piece, pixels = located
+    found, errors = seen(pixels), pixel_errors(lens, points, pixels, camera_T_piece)
     noise = max(np.sqrt(np.sum(errors**2) / (2 * found.sum() - 6)), LEAST_PIXEL_NOISE)
-    by_offset = pixels_by_offset(lens, points[found], camera_T_tile).reshape(-1, 6)
-    base_T_flange = arm.base_T_flange[0]
-    base_T_camera = base_T_flange @ calibration.flange_T_camera
-    to_base = base_T_camera[:3, :3]
-    ball_in_flange = g.place(calibration.flange_T_camera @ camera_T_tile, ball)
-    by_joints = g.point_by_twist(base_T_flange, ball_in_flange) @ arm.flange({}).noise["joint"][0]
+    by_offset = pixels_by_offset(lens, points[found], camera_T_piece).reshape(-1, 6)
+    base_T_flange = calibration.poses(arm).base_T_flange[0]
+    base_T_camera = calibration.base_T_camera(base_T_flange)
+    # A piece that is larger than stated is farther away by as much.
+    rotation, eye = (base_T_camera @ camera_T_piece)[:3, :3], base_T_camera[:3, 3]
+    point = g.place(base_T_camera, known.scale * g.place(camera_T_piece, aim))
+    by_pixels = points_by_offset(aim[None], camera_T_piece)[0] @ np.linalg.pinv(by_offset)
     spreads = {
-        "pixels": noise
-        * to_base
-        @ points_by_offset(ball[None], camera_T_tile)[0]
-        @ np.linalg.pinv(by_offset),
-        "arm": stated_levels(config)["joint"] * by_joints,
-        "tile scale": tile.scale_sigma * to_base @ g.place(camera_T_tile, ball)[:, None],
-        "ball place": tile.ball_sigma * np.eye(3),
+        "pixels": noise * base_T_camera[:3, :3] @ by_pixels,
+        "tile scale": known.scale_sigma * (point - eye)[:, None],
+        "ball place" if config.touching == "ball" else "corner place": rotation
+        * known.offset_sigma,
     }
+    if not config.camera.is_fixed:
+        spreads["arm"] = _by_the_arm(config, arm, g.place(g.invert(base_T_flange), point))
     covariances = {term: spread @ spread.T for term, spread in spreads.items()}
-    return TileSighting(
-        base_T_camera @ camera_T_tile, g.place(base_T_flange, ball_in_flange), covariances
-    )
+    return Sighting(g.holding(piece.aim, rotation, point), point, eye, covariances)
 
 
-def measure_station(
-    config: Config, calibration: Calibration, name: str, sighting: TileSighting, contacts: ArmPoses
-) -> StationResult:
+def _by_the_arm(config: Config, arm: ArmPoses, point_in_flange: Array) -> Array:
+    by_twist = g.point_by_twist(arm.base_T_flange[0], point_in_flange)
+    return np.asarray(stated_levels(config)["joint"] * by_twist @ arm.flange({}).noise["joint"][0])
+
+
+def measure_miss(
+    config: Config, calibration: Calibration, piece: Piece, sighting: Sighting, contacts: ArmPoses
+) -> Miss:
+    contacts, tip = calibration.poses(contacts), calibration.tip_in_flange
+    if config.probe and config.touching == "ball":
+        touched, terms = _probed(config, config.probe.pre_travel, piece, tip, contacts)
+    else:
+        touched, terms = _jogged(config, tip, contacts)
+    vector, covariances = sighting.point - touched, dict(sighting.covariances)
+    for term, part in terms.items():
+        covariances[term] = covariances.get(term, 0) + part
+    if config.test.depth == "plane":
+        # The camera gives only a ray, which is cut at the height that was touched.
+        ray = sighting.point - sighting.eye
+        cut = np.eye(3) - np.outer(ray / ray[2], g.UP)
+        vector, covariances = cut @ vector, {t: cut @ c @ cut.T for t, c in covariances.items()}
+        del covariances["tile scale"]
+    return Miss(vector, covariances, sighting, contacts.base_T_flange[0])
+
+
+def _probed(
+    config: Config, pre_travel: float, piece: Piece, tip: Array, contacts: ArmPoses
+) -> tuple[Array, dict[str, Array]]:
     # The mean of the contacts lies inside the ball, and owes nothing to the camera.
-    tips = g.place(contacts.base_T_flange, calibration.tip_in_flange)
-    radius, axis = contact_radius(config, config.test.tile.ball), contacts.base_T_flange[0, :3, 2]
-    model = ball_blocks(calibration.tip_in_flange, tips.mean(axis=0) + axis * radius / 2, radius)
+    tips = g.place(contacts.base_T_flange, tip)
+    radius, axis = contact_radius(config, piece.ball), contacts.base_T_flange[0, :3, 2]
+    model = ball_blocks(tip, tips.mean(axis=0) + axis * radius / 2, radius)
     model |= {"tip": model["tip"].fixed(), "radius": model["radius"].believed(RADIUS_SIGMA)}
     found = fit(model, [Contacts(contacts)], stated_levels(config), noise="hold")
     # Contacts that scatter more than stated, as after a false trip, widen the uncertainty.
@@ -114,25 +206,23 @@ def measure_station(
         + ((found.values["radius"][0] - radius) / RADIUS_SIGMA) ** 2
     )
     excess = max(1.0, misfit / (len(contacts) - 3))
-    bias = PRE_TRAVEL_BIAS * config.probe.pre_travel / COVERAGE * axis
-    covariances = sighting.covariances | {
+    bias = PRE_TRAVEL_BIAS * pre_travel / COVERAGE * axis
+    return found.values["ball"], {
         "probing": excess * found.covariance({"ball": np.eye(3)}),
         "pre-travel": np.outer(bias, bias),
     }
-    miss = sighting.ball - found.values["ball"]
-    uncertainty = _expanded(np.sum(list(covariances.values()), axis=0))
-    return StationResult(
-        name=name,
-        verdict=judge_station(float(np.linalg.norm(miss)), uncertainty, config.tolerance),
-        miss_mm=miss / g.MM,
-        uncertainty_mm=uncertainty / g.MM,
-        uncertainty_terms_mm={term: _expanded(part) / g.MM for term, part in covariances.items()},
-    )
+
+
+def _jogged(config: Config, tip: Array, contact: ArmPoses) -> tuple[Array, dict[str, Array]]:
+    """The centre of the tip's rounding stands one radius above the corner that it is on."""
+    by_arm = _by_the_arm(config, contact, tip)
+    corner = g.place(contact.base_T_flange[0], tip) - contact_radius(config, 0) * g.UP
+    return corner, {"jog": config.test.jog_sigma**2 * np.eye(3), "arm": by_arm @ by_arm.T}
 
 
 def _expanded(covariance: Array) -> float:
     """Two sigmas along the worst direction."""
-    return float(COVERAGE * np.sqrt(np.linalg.eigvalsh(covariance)[-1]))
+    return float(COVERAGE * np.sqrt(max(np.linalg.eigvalsh(covariance)[-1], 0)))
 
 
 def judge_station(miss: float, uncertainty: float, tolerance: float) -> Judgement:

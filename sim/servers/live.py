@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from cellcal.sim.machine import Machine
+from cellcal.sim.world import World
 
 BEFORE_CONTACT = 0.15
 AFTER_STOP = 0.05  # the probe's line is late
@@ -20,13 +21,16 @@ class LiveMachine:
     """
 
     def __init__(self, machine: Machine, time_scale: float = 1.0) -> None:
-        self.world = machine.world
         # A server that looks often sets this. A longer gap during a contact is then a stall of
         # this process, through which the stylus is not pushed on.
         self.longest_contact_step = math.inf
         self._machine, self._scale = machine, time_scale
         self._lock = threading.RLock()
         self._time, self._wall = 0.0, time.monotonic()
+
+    @property
+    def world(self) -> World:
+        return self._machine.world
 
     @contextmanager
     def now(self) -> Iterator[tuple[Machine, float]]:

@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 
 from cellcal.arrays import Array, Image
-from cellcal.sim.render import Renderer
+from cellcal.sim.optics import Optics
 from cellcal.sim.servers.live import LiveMachine
 from cellcal.sim.servers.serial_links import listen
 
@@ -33,10 +33,12 @@ class MjpegCamera:
     """`settings` are the keys for cell.toml's [camera]."""
 
     def __init__(self, live: LiveMachine, host: str = "127.0.0.1") -> None:
-        self._live, self._renderer = live, Renderer(live.world)
-        self._random = np.random.default_rng([live.world.seed, 1])
+        self._live = live
+        with live.now() as (machine, _):
+            self._optics = Optics(machine, np.random.default_rng([live.world.seed, 1]))
         self._black = _part(np.zeros(live.world.camera.size[::-1], dtype=np.uint8))
         self._picture, self._pictured_pose = b"", NOWHERE
+        self._pictured_world = live.world
         self._rendering = threading.Lock()
         self._silent = False
         self._closing = threading.Event()
@@ -89,7 +91,7 @@ class MjpegCamera:
             while not self._closing.wait(FRAME_PERIOD):
                 with self._live.now() as (machine, now):
                     moving = machine.moving(now)
-                    resting = None if moving else machine.true_flange(now + RUNG_OUT)
+                    resting = None if moving else machine.true_frames(now + RUNG_OUT)
                 wall = time.monotonic()
                 if resting is None:
                     moved_at = wall
@@ -106,13 +108,16 @@ class MjpegCamera:
     def _view(self, resting: Array, *, render: bool) -> bytes:
         """The picture from where the arm comes to rest, if it is there now."""
         with self._rendering:
-            if render and not _same(resting, self._pictured_pose):
-                self._picture = _part(self._renderer.image(resting, self._random))
-                self._pictured_pose = resting
-            picture, pose = self._picture, self._pictured_pose
+            world = self._live.world
+            if render and not (
+                _same(resting, self._pictured_pose) and world is self._pictured_world
+            ):
+                self._picture = _part(self._optics.picture(resting))
+                self._pictured_pose, self._pictured_world = resting, world
+            picture, pose, world = self._picture, self._pictured_pose, self._pictured_world
         with self._live.now() as (machine, now):
-            holds = not machine.moving(now) and _same(machine.true_flange(now), pose)
-        return picture if holds else b""
+            holds = not machine.moving(now) and _same(machine.true_frames(now), pose)
+        return picture if holds and world is self._live.world else b""
 
 
 def _same(pose: Array, other: Array) -> bool:

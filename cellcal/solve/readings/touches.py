@@ -1,4 +1,4 @@
-"""Readings of the tip: held on one point, or touching a ball."""
+"""Readings of the tip: held on one point, or touching a ball or a pad."""
 
 from dataclasses import dataclass
 
@@ -54,5 +54,22 @@ class Contacts:
                 "radius": -ones,
                 "pre_travel": sideways,
             },
+            noise={"probe": ones},
+        )
+
+
+@dataclass(frozen=True)
+class PadContacts:
+    """The centre of the `tip` is at the height `pad` when a level tool setter trips."""
+
+    arm: ArmPoses
+
+    def rows(self, values: Values) -> Rows:
+        flange = self.arm.flange(values)
+        ones = np.ones((len(self.arm), 1, 1))
+        return flange.rows(
+            residual=g.place(flange.pose, values["tip"])[:, 2:] - values["pad"],
+            by_twist=g.point_by_twist(flange.pose, values["tip"])[:, 2:],
+            jacobian={"tip": flange.pose[:, 2:3, :3], "pad": -ones},
             noise={"probe": ones},
         )

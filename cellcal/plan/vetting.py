@@ -1,0 +1,38 @@
+"""The costly check of a candidate pose, which is made only of those that would be taken."""
+
+from cellcal.arrays import Array
+from cellcal.errors import PathBlocked
+from cellcal.plan.fixtures import Target
+from cellcal.plan.probing import Visit
+from cellcal.plan.routes import route
+from cellcal.plan.scene import Scene
+
+MAX_REJECTIONS = 40
+
+
+class Vetting:
+    """Accepts poses that have a route from `park`, and keeps the reasons for the others."""
+
+    def __init__(self, scene: Scene, poses: Array, target: Target | None = None) -> None:
+        self.scene, self.poses, self.target = scene, poses, target
+        self.reasons: list[str] = []
+
+    def __call__(self, index: int) -> bool:
+        if len(self.reasons) >= MAX_REJECTIONS:
+            return False
+        try:
+            if self.target:
+                Visit(self.scene, self.poses[index], self.target).moves()
+            route(self.scene, self.scene.taught.park, self.poses[index])
+        except PathBlocked as blocked:
+            self.reasons.append(blocked.message)
+            return False
+        return True
+
+    def require(self, chosen: list[int], least: int, what: str, remedy: str) -> Array:
+        if len(chosen) < least:
+            reason = self.reasons[0] if self.reasons else remedy
+            raise PathBlocked(
+                f"Only {len(chosen)} {what} can be reached, and {least} are needed. {reason}"
+            )
+        return self.poses[chosen]

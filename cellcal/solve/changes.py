@@ -1,0 +1,205 @@
+"""What has changed between two passes through the same poses.
+
+Each reading is compared with its own earlier self, so whatever the model lacks cancels. The
+change is then fitted with one cause freed at a time.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cellcal import geometry as g
+from cellcal.arrays import Array
+from cellcal.config.settings import Config
+from cellcal.kinematics.chain import Chain
+from cellcal.solve.calibration import Calibration
+from cellcal.solve.camera import camera_blocks
+from cellcal.solve.causes import Cause, Effects, possible_causes
+from cellcal.solve.cell import RADIUS_SIGMA, reference_blocks, tip_readings
+from cellcal.solve.estimator import Fit, fit
+from cellcal.solve.model import Block, Model, Readings, Rows, Values, values_of
+from cellcal.solve.readings.arm import ArmPoses
+from cellcal.solve.readings.pairs import predict_boards
+from cellcal.solve.readings.views import Sightings, Views
+from cellcal.solve.region import Region
+from cellcal.solve.statistics import chi_square_limit
+from cellcal.solve.touch_test import LEAST_PIXEL_NOISE, stated_levels
+from cellcal.vision.board_pose import locate_boards
+from cellcal.vision.boards import Board
+from cellcal.vision.detect import seen
+
+FALSE_ALARM, FALSE_DISMISSAL = 1e-3, 2e-3
+ANY_SIZE = 30.0  # units: the prior that steadies what a few poses leave loose
+IMPURE = 1e-3  # of the change's χ²: no real bump is exactly one cause
+PER_NUMBER, OUTCLASSED = 3.0, 14.0  # of χ²: a cause's price for each number, and a lost cause's lag
+
+
+@dataclass(frozen=True)
+class Repeated:
+    """Readings in pairs: then, and now. Either list may be empty."""
+
+    pattern: Board
+    view_poses: tuple[ArmPoses, ArmPoses]
+    pixels: tuple[Array, Array]
+    contacts: tuple[ArmPoses, ArmPoses]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    cause: str
+    words: str
+    shift: float  # the largest, of a watched target, the tip or a point that the camera locates
+    miss: float  # the most that it adds to the miss between camera and tip
+
+
+@dataclass(frozen=True)
+class Change:
+    """`together` has every cause free. `explanations` each suffice alone, likeliest first."""
+
+    surprise: float  # the change's χ² over the most that chance would give
+    together: Explanation
+    explanations: list[Explanation]
+
+    @property
+    def is_significant(self) -> bool:
+        return self.surprise > 1
+
+
+@dataclass(frozen=True)
+class _Moved:
+    """Readings as a function of the causes' sizes, less what they were then."""
+
+    readings: Readings
+    start: Model
+    causes: Mapping[str, Cause]
+    then: Array | float = 0.0
+
+    def rows(self, values: Values) -> Rows:
+        model, freed = dict(self.start), [self.causes[name] for name in values]
+        for cause in freed:
+            model[cause.block] = model[cause.block].moved(cause.basis @ values[cause.name])
+        rows = self.readings.rows(values_of(model))
+        none = np.zeros((*rows.residual.shape, 1))
+        jacobian = {
+            cause.name: rows.jacobian[cause.block] @ cause.basis
+            if cause.block in rows.jacobian
+            else none * cause.unit
+            for cause in freed
+        }
+        return Rows(rows.residual - self.then, jacobian, rows.noise)
+
+
+def compare(
+    config: Config,
+    calibration: Calibration,
+    board: Array,
+    reference: Array,
+    region: Region,
+    chain: Chain,
+    repeated: Repeated,
+    *,
+    anyway: Collection[str] = (),
+) -> Change:
+    """`anyway` names causes that are known to have acted."""
+    start = {
+        "camera": Block.of_pose(calibration.camera),
+        "board": Block.of_pose(board),
+        **camera_blocks(repeated.pattern, calibration.lens),
+        **reference_blocks(config, calibration.tip_in_flange, reference),
+        "links": Block.of_vector(np.zeros(36)),
+    }
+    levels, parts = stated_levels(config), list[tuple[Readings, Array | float]]()
+    if len(repeated.view_poses[0]):
+        views, pixel_noise = _views(calibration, repeated, values_of(start))
+        levels |= {"pixel": pixel_noise, "pattern": pixel_noise / 2}
+        parts.append((views, 0.0))
+    if len(repeated.contacts[0]):
+        then, now = (tip_readings(config, poses) for poses in repeated.contacts)
+        start |= _reference_then(start, then, levels)
+        parts.append((now, then.rows(values_of(start)).residual))
+    felt = {block for readings, _ in parts for block in readings.rows(values_of(start)).jacobian}
+    causes = {c.name: c for c in possible_causes(chain, start) if c.block in felt}
+    # Both passes had noise.
+    levels = {n: v * np.sqrt(2) for n, v in levels.items()} | {"stated": 1.0}
+    readings = [_Moved(part, start, causes, then) for part, then in parts]
+    effects = Effects(calibration, region, chain, start, repeated.pattern)
+    return _explain(readings, causes, levels, effects, [n for n in anyway if n in causes])
+
+
+def _views(calibration: Calibration, repeated: Repeated, values: Values) -> tuple[Views, float]:
+    """Today's corners, less what the model missed them by then, and the noise of one corner."""
+    (arm_then, arm_now), (then, now) = repeated.view_poses, repeated.pixels
+    lens, points = calibration.lens, repeated.pattern.points
+    expected = predict_boards(arm_then.base_T_flange, calibration.mount, values)
+    pixels = now - then + lens.project(g.place_all(expected, points))
+    poses = locate_boards(lens, points, pixels)
+    sightings = Sightings(repeated.pattern, lens.size, pixels, poses, np.ones(len(poses)))
+    # The median length of two unit normals is 1.177.
+    lengths = np.linalg.norm(sightings.errors(values, poses), axis=-1)
+    noise = max(float(np.median(lengths[seen(pixels)])) / 1.177 / np.sqrt(2), LEAST_PIXEL_NOISE)
+    trusted = np.where((lengths > 7 * noise)[..., None], np.nan, pixels)
+    if (seen(trusted).sum(axis=1) > seen(pixels).sum(axis=1) / 2).all():
+        sightings = replace(sightings, pixels=trusted)
+    return Views.from_sightings(sightings, arm_now, calibration.mount, values), noise
+
+
+def _reference_then(start: Model, then: Readings, levels: Mapping[str, float]) -> Model:
+    """A ball's centre sets the contacts' normals, so it is taken from the contacts themselves."""
+    if "ball" not in start:
+        return {}
+    model = {
+        "tip": start["tip"].fixed(),
+        "ball": start["ball"].believed(5 * g.MM),
+        "radius": start["radius"].believed(RADIUS_SIGMA),
+    }
+    return fit(model, [then], levels, noise="hold").model
+
+
+def _explain(
+    readings: Sequence[Readings],
+    causes: Mapping[str, Cause],
+    levels: Mapping[str, float],
+    effects: Effects,
+    anyway: Sequence[str],
+) -> Change:
+    def fitted(names: Sequence[str], any_size: float = ANY_SIZE) -> tuple[Fit, float, float]:
+        """The fit, its χ², and how many numbers it used."""
+        model = {
+            name: Block(0 * causes[name].unit, causes[name].unit).believed(
+                any_size * causes[name].unit
+            )
+            for name in names
+        }
+        found = fit(model, readings, levels, noise="hold")
+        misfit = sum(float(np.sum(group.residual**2)) for group in found.groups)
+        return found, misfit, float(np.sum((found.stacked @ found.root) ** 2))
+
+    def explanation(name: str, found: Fit) -> Explanation:
+        sizes = [(causes[n], size) for n, size in found.values.items() if n not in anyway]
+        words = causes[name].words(found.values[name]) if name in causes else ""
+        return Explanation(name, words, *effects.of(sizes))
+
+    _, unchanged, used = fitted(anyway) if anyway else fitted([next(iter(causes))], 1e-6)
+    every, least, rank = fitted(list(causes))
+    # What no cause can explain is noise, and may show that there is more than was stated.
+    scale = max(1.0, least / max(len(every.stacked) - rank, 1))
+    limit = scale * chi_square_limit(max(round(rank - used), 1), FALSE_ALARM)
+    surprise = max(unchanged - least, 0) / limit
+    # Each cause is held as small as the change allows, so that none runs away against another.
+    modest = float(np.clip(0.02 * np.sqrt(max(unchanged - least, 1)), 0.05, ANY_SIZE))
+    together = explanation("unexplained", fitted(list(causes), modest)[0])
+    if surprise <= 1:
+        return Change(surprise, together, [])
+
+    scored = []
+    for name in (name for name in causes if name not in anyway):
+        found, misfit, numbers = fitted([*anyway, name])
+        spare = chi_square_limit(max(round(rank - numbers), 1), FALSE_DISMISSAL) * scale
+        slack = 1 + IMPURE * (unchanged - least) / spare
+        if misfit - least <= spare * slack and causes[name].is_plausible(found.values[name]):
+            score = misfit / scale / slack + PER_NUMBER * numbers
+            scored.append((score, misfit / scale / slack, explanation(name, found)))
+    scored.sort(key=lambda entry: entry[0])
+    fitting = [found for _, misfit, found in scored if misfit < scored[0][1] + OUTCLASSED]
+    return Change(surprise, together, fitting)

@@ -1,0 +1,53 @@
+"""A tile's true size and its ball's true place, found without the calibration under test."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cellcal import geometry as g
+from cellcal.arrays import Array
+from cellcal.errors import Refusal
+from cellcal.solve.touch_test import Miss
+
+LEAST_VIEWS = 3
+LEAST_TURN = np.radians(45)  # RMS, about the turns' mean: quarter turns give 57°
+
+
+def scale_by_straight_moves(
+    base_T_flange: Array, middles_in_camera: Array, floor: float
+) -> tuple[float, float]:
+    """True size over stated size, and its sigma: how far the arm went over how far it seemed to.
+
+    The flange does not turn, so the camera's mount plays no part. `floor` is the arm's own error.
+    """
+    first, second = np.triu_indices(len(base_T_flange), k=1)
+    went, seemed = (
+        np.linalg.norm(places[first] - places[second], axis=1)
+        for places in (base_T_flange[:, :3, 3], middles_in_camera)
+    )
+    scale = float(went @ seemed / (seemed @ seemed))
+    scatter = np.linalg.norm(went - scale * seemed) / np.linalg.norm(seemed)
+    return scale, float(np.hypot(floor, scatter))
+
+
+def offset_by_reversal(turns: Sequence[Miss]) -> tuple[Array, float]:
+    """The ball's place in the tile's plane, less the drawing's, and one sigma of that.
+
+    View and touch are the same for each turn of the tile. So the calibration's error stays as it
+    is, while the ball's goes round with the tile.
+    """
+    axes = np.array([turn.sighting.base_T_piece[:3, :2] for turn in turns])
+    misses = np.array([turn.vector for turn in turns])
+    rows, wanted = (axes - axes.mean(axis=0)).reshape(-1, 2), (misses - misses.mean(axis=0)).ravel()
+    if np.linalg.norm(rows) / np.sqrt(2 * len(turns)) < LEAST_TURN:
+        raise Refusal(
+            "tile-not-turned",
+            "The tile lay much the same way in each view of its reversal. Turn it by a quarter "
+            "turn each time that you are asked, and run the command again.",
+        )
+    offset = -np.linalg.lstsq(rows, wanted)[0]
+    left = np.sum((rows @ offset + wanted).reshape(-1, 3)[:, :2] ** 2) / max(2 * len(turns) - 4, 1)
+    # A few turns can agree by luck, so they are never taken to be better than one of them is.
+    random = [turns[0].covariances[term] for term in ("pixels", "probing")]
+    noise = max(left, float(np.trace(np.sum(random, axis=0)[:2, :2])) / 2, (0.01 * g.MM) ** 2)
+    return np.append(offset, 0), float(np.sqrt(2 * noise) / np.linalg.norm(rows))

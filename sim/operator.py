@@ -1,0 +1,98 @@
+"""A simulated person for the steps and the jogging. Approval is still a real person's to give."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Protocol, cast
+
+import numpy as np
+
+from cellcal.arrays import Array
+from cellcal.drivers.protocols import Operator, Step, StepKind
+from cellcal.sim import hands
+from cellcal.sim.machine import Machine
+from cellcal.sim.physics import carry
+from cellcal.sim.world import World
+
+SETTLED = 2.0  # s: a person looks once the arm has stopped ringing
+
+
+class Person(Protocol):
+    """In plain values, so that it can be asked from another process."""
+
+    def carry_out(self, kind: str, subject: str) -> None: ...
+
+    def press(self, station: str | None) -> list[float] | None: ...
+
+    def teach(self, pose: str) -> bool:
+        """False if teaching is left to the user in this cell."""
+
+
+class PersonAtTheMachine:
+    def __init__(
+        self,
+        now: Callable[[], AbstractContextManager[tuple[Machine, float]]],
+        change: Callable[[World], None],
+        random: np.random.Generator,
+        remember: Callable[[Array], None] = lambda _: None,
+    ) -> None:
+        self._now, self._change, self._random, self._remember = now, change, random, remember
+        self._aim: Array | None = None
+
+    def carry_out(self, kind: str, subject: str) -> None:
+        step = Step(cast("StepKind", kind), subject, "")
+        with self._now() as (machine, time):
+            self._change(hands.after(step, machine.world, machine.true_flange(time), self._random))
+
+    def press(self, station: str | None) -> list[float] | None:
+        with self._now() as (machine, time):
+            world = machine.world
+            tip = carry(machine.true_flange(time + SETTLED), world.probe.tip)
+        # An aim from a jog that was cut off is forgotten.
+        if self._aim is None or np.linalg.norm(self._aim - hands.mark(world, station)) > 0.005:
+            self._aim = hands.aim_at(world, station, self._random)
+        if (shift := hands.next_press(tip, self._aim)) is None:
+            self._aim = None
+        return None if shift is None else [float(part) for part in shift]
+
+    def teach(self, pose: str) -> bool:
+        with self._now() as (machine, time):
+            if distance := machine.world.teaching_distance:
+                joints = hands.teach(machine.world, distance)[pose]
+                machine.set_by_hand(time, joints)
+                self._remember(joints)
+        return bool(distance)
+
+
+class SimOperator:
+    """Implements `Operator`. `user` shows what happens, and approves."""
+
+    def __init__(
+        self, user: Operator, person: Person, on_approval: Callable[[], None] = lambda: None
+    ) -> None:
+        self._user, self._person, self._on_approval = user, person, on_approval
+
+    def approve(self, plan: str) -> None:
+        self._user.approve(plan)
+        self._on_approval()
+
+    def deflect(self, tripped: Callable[[], bool]) -> bool:
+        return self._user.deflect(tripped)
+
+    def progress(self, stage: str, done: int, total: int) -> None:
+        self._user.progress(stage, done, total)
+
+    def require_presence(self, reason: str) -> None:
+        pass
+
+    def carry_out(self, step: Step) -> None:
+        self._person.carry_out(step.kind, step.subject)
+
+    def jog(self, station: str | None, instruction: str) -> Array | None:
+        shift = self._person.press(station)
+        return None if shift is None else np.array(shift)
+
+    def pose(self, name: str, instruction: str, feedback: Callable[[], str]) -> None:
+        if self._person.teach(name):
+            feedback()  # it waits for a picture, by when the new pose is reported
+        else:
+            self._user.pose(name, instruction, feedback)
