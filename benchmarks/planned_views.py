@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import synthetic
-from benchmarks.random_cells import survey_of
+from benchmarks.demo_survey import survey_of
 from cellcal import geometry as g
 from cellcal.kinematics.chain import Chain
 from cellcal.plan.planner import make_plan

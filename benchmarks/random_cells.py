@@ -11,20 +11,20 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.demo_survey import survey_of
 from cellcal import geometry as g
 from cellcal.errors import DeviceFault, PathBlocked
 from cellcal.kinematics.chain import Chain
 from cellcal.kinematics.models import MODELS
-from cellcal.plan.planner import make_plan, reference
-from cellcal.plan.probing import WIDE, Visit
-from cellcal.plan.survey import Survey, scout_poses, typed_scene
+from cellcal.plan.planner import make_plan
+from cellcal.plan.probing import WIDE, Visit, reference
+from cellcal.plan.survey import scout_poses, typed_scene
 from cellcal.procedures.gate import Gate
 from cellcal.records.cell import Cell
 from cellcal.sim.devices import simulate
 from cellcal.sim.folder import furnish
 from cellcal.sim.invent import invent_world
 from cellcal.sim.world import Resting
-from cellcal.vision.lens import Lens
 from tests.support import Agreeable
 
 # As (radius over the arm's reach, degrees from the middle).
@@ -81,24 +81,6 @@ def random_cell(folder, model, random):
     world = invent_world(cell.config, int(random.integers(1e6)), board, ball)
     furnish(cell, world, 0.4)
     return cell, world
-
-
-def survey_of(world, random):
-    def off(pose, shift, turn):
-        return g.step(pose, random.normal(0, np.repeat([shift, turn], 3)))
-
-    camera, error = world.camera, random.normal(0, 0.15 * g.MM, 3)
-    lens = Lens(np.concatenate([camera.focal, camera.centre]), np.zeros(5), camera.size)
-    poses = off(camera.flange_T_camera, 1e-3, 2e-3), off(world.board.base_T_plate, 1e-3, 2e-3)
-    return Survey(
-        world.probe.tip + error,
-        world.reference.centre,
-        1.5 * g.MM,
-        *poses,
-        lens.to_intrinsics(),
-        0.05,
-        0.05,
-    )
 
 
 def drive(cell, world, random):

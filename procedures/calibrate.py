@@ -23,7 +23,6 @@ from cellcal.procedures.verdict import judge_after_replay
 from cellcal.records.approval import (
     ARM_TERMS,
     CAMERA_TERMS,
-    Approval,
     changes,
     require_same,
     terms_of,
@@ -61,8 +60,7 @@ def measure(engine: Engine, plan: Plan) -> Result:
     result = judge_after_replay(engine, plan, fitted, always=True)
     if result.verdict == "pass" and engine.keeps_records:
         # Drift checks replay part of what a person has just approved and watched.
-        approval = Approval.given_in(engine.run, plan, engine.clock.wall())
-        engine.cell.store_approval(engine.run, approval, "approved-check")
+        engine.keep_approval(plan, "approved-check")
     return result
 
 

@@ -14,15 +14,17 @@ from cellcal.kinematics.chain import Chain
 from cellcal.kinematics.identity import ArmIdentity
 from cellcal.plan.escape import way_out, way_to_park
 from cellcal.plan.fixtures import Target
+from cellcal.plan.planner import Plan
 from cellcal.plan.routes import Stop, Tour, route
 from cellcal.plan.survey import SCOUT_SPEED, Survey, typed_scene
 from cellcal.procedures.gate import ARRIVED, STILL, Gate
 from cellcal.procedures.reporting import write_report
-from cellcal.records.approval import changes, terms_of
-from cellcal.records.cell import Cell
+from cellcal.records.approval import Approval, changes, terms_of
+from cellcal.records.cell import Approved, Cell
 from cellcal.records.journal import Sample, SampleKind, Stage
 from cellcal.records.run import Kind, Run
 from cellcal.result import Finding, Result, info
+from cellcal.watch.recording import record_run
 
 T = TypeVar("T")
 
@@ -53,6 +55,13 @@ class Engine:
         """Whether this run may change what the cell's folder says of the cell."""
         return self.run.info.kind != "dry-run"
 
+    def keep_approval(self, plan: Plan, of: Approved) -> None:
+        """With the arm as it is now: its payload follows a board that comes off."""
+        approval = Approval.given_in(
+            self.run, self._devices.arm.identity(), plan, self.clock.wall()
+        )
+        self.cell.store_approval(self.run, approval, of)
+
     def use(self, survey: Survey) -> None:
         """From here on, check paths against the cell as surveyed."""
         self._scene = survey.scene(self.config, self.run.taught, self.run.chain)
@@ -66,15 +75,18 @@ class Engine:
                 "arm-moved", "The arm was moved during that step. Leave it still, and start again."
             )
 
-    def release_board(self, *, confirmed: bool = False) -> None:
+    def release_board(self) -> None:
         """Have it taken off the flange, if it comes off. What is on record may be out of date."""
         if self.config.board.removable or self.config.test.tiles == "board":
             self._note_board(home=False)
         if self.config.board.removable and not self._board_off:
-            if not confirmed:
-                text = "Take the board and its bracket off the flange, and enter the new payload."
-                self.carry_out(Step("board-off", "", text))
-            self._board_off, self.gate.scene = True, self._scene.bare
+            text = "Take the board and its bracket off the flange, and enter the new payload."
+            self.carry_out(Step("board-off", "", text))
+            self.without_board()
+
+    def without_board(self) -> None:
+        """Once it is known to be off the flange."""
+        self._board_off, self.gate.scene = True, self._scene.bare
 
     def return_board(self) -> None:
         if not self._board_home:
@@ -90,16 +102,17 @@ class Engine:
     def _note_board(self, *, home: bool) -> None:
         self._board_home = home
         if self.keeps_records:
-            self.cell.store_outfit(replace(self.cell.outfit(), board_home=home))
+            outfit, run = self.cell.outfit(), self.run.folder.name
+            self.cell.store_outfit(replace(outfit, board_home=home, board_handled_in=run))
 
     def approve(self, motion: str) -> None:
         """A prompt can last an hour. What was shown must still be true when it ends."""
-        before = self.gate.joints
+        before, arm = self.gate.joints, self.run.info.arm
+        if self.config.board.removable:  # the payload follows the board
+            arm = replace(arm, payload_kg=self._devices.arm.identity().payload_kg)
         self.gate.approve(f"{motion}\n{STAND_CLEAR}")
-        changed = changes(
-            terms_of(self.run, self.run.info.arm),
-            terms_of(Cell(self.cell.folder, self.run.other_tool), self._devices.arm.identity()),
-        )
+        now = Cell(self.cell.folder, self.run.other_tool)
+        changed = changes(terms_of(self.run, arm), terms_of(now, self._devices.arm.identity()))
         if np.abs(self.gate.joints - before).max() > ARRIVED:
             changed.append("the arm's pose")
         _require_unchanged(changed)
@@ -262,8 +275,8 @@ def conduct(
             cell.mark_latest(run)
             cell.mark_finished()
     except BadInput as error:
-        return result.ended_by(error)
-    return result
+        result = result.ended_by(error)
+    return record_run(Cell(cell.folder), result)
 
 
 def _active_tcp(run: Run) -> Iterator[Finding]:

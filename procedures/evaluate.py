@@ -9,6 +9,7 @@ from cellcal.config.choices import NO_CHOICES, Choices
 from cellcal.config.proving import STATIONS
 from cellcal.config.settings import Config
 from cellcal.errors import BadInput, Verdict
+from cellcal.procedures.drift import judge_check
 from cellcal.procedures.fitting import fit_run, samples_in_the_fit
 from cellcal.procedures.replay import change_between
 from cellcal.procedures.stations import NOT_FOUND, Stations
@@ -30,16 +31,25 @@ UNSETTLED = 0.5
 
 
 def solve_run(run: Run, exclude: Collection[int] = (), choices: Choices = NO_CHOICES) -> Result:
-    fits_nothing = run.info.kind == "verify"
+    kind = run.info.kind
+    fits_nothing = kind in ("verify", "check")
     if fits_nothing and (exclude or choices.blocks):
         raise BadInput(
-            "bad-exclude", "A verify run fits nothing, so give no option that changes a fit."
+            "bad-exclude", f"A {kind} run fits nothing, so give no option that changes a fit."
         )
     fitted = run.read_result(UNDER_TEST) if fits_nothing else fit_run(run, exclude, choices)
+    result = judge_whole_check(run, fitted) if kind == "check" else judge_run(run, fitted)
     robot_time = run.samples[-1].time_s if run.samples else 0.0
-    return judge_run(run, fitted).updated(
+    return result.updated(
         simulated=run.info.simulated, run_dir=str(run.folder), robot_time_s=robot_time
     )
+
+
+def judge_whole_check(run: Run, fitted: Result) -> Result:
+    checked = judge_check(run, fitted)
+    if not run.taken("test"):
+        return checked
+    return judge_run(run, fitted).updated(*checked.findings, drift=checked.drift)
 
 
 def judge_run(run: Run, fitted: Result) -> Result:

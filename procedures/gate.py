@@ -49,6 +49,10 @@ class Gate:
         self._operator.approve(plan)
         self._approved = True
 
+    def approved_earlier(self) -> None:
+        """For a replay of a stored plan, whose approval the caller has found to hold."""
+        self._approved = True
+
     def hand_over(self, step: Step) -> None:
         """A person works in the cell. Nothing moves until they say that they are clear of it."""
         approved, self._approved = self._approved, False

@@ -4,7 +4,6 @@ from cellcal.plan.outlook import outlook
 from cellcal.plan.planner import Plan, completed, make_plan
 from cellcal.procedures.engine import Engine
 from cellcal.procedures.scout import scout
-from cellcal.records.approval import Approval
 from cellcal.report.plan_picture import draw_plan
 from cellcal.result import Result
 
@@ -32,7 +31,7 @@ def scout_and_plan(engine: Engine) -> Plan:
 def plan_afresh(engine: Engine) -> Plan:
     plan = scout_and_plan(engine)
     engine.approve(show_plan(engine, plan))
-    engine.cell.store_approval(engine.run, Approval.given_in(engine.run, plan, engine.clock.wall()))
+    engine.keep_approval(plan, "approved")
     engine.run.store_plan(plan)
     return plan
 

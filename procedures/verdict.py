@@ -12,15 +12,18 @@ from cellcal.result.proof import Try
 
 def judge_after_replay(engine: Engine, plan: Plan, fitted: Result, *, always: bool) -> Result:
     """A calibration `always` takes a few poses again, which are then its drift baseline."""
-    run, replay = engine.run, plan.replay
-    if replay and (always or judge_run(run, fitted).verdict != "pass"):
+    run, replay, removable = engine.run, plan.replay, engine.config.board.removable
+    passed = judge_run(run, fitted).verdict == "pass" if removable or not always else False
+    if replay and (always or not passed):
         touch_again(engine, "replay", plan, replay)
         # A board that came off the flange stays off, unless it is needed to explain a miss.
-        if engine.config.board.removable and judge_run(run, fitted).verdict == "pass":
+        if removable and passed:
             view_where_it_lies(engine, "baseline", plan)
         else:
             engine.return_board()
             view_again(engine, "replay", replay)
+    elif not removable:
+        engine.return_board()
     return _with_earlier_tries(engine, judge_run(run, fitted))
 
 

@@ -19,7 +19,7 @@ from cellcal.records.approval import (
     tool_terms,
 )
 from cellcal.records.run import Run
-from cellcal.result import Result, info
+from cellcal.result import Finding, Result, info
 from cellcal.solve.calibration import Calibration
 
 
@@ -37,14 +37,14 @@ def verify(engine: Engine, calibrated: Run) -> Result:
     return prove_again(engine, calibrated, plan, fitted)
 
 
-def take_under_test(engine: Engine, calibrated: Run) -> Result:
+def take_under_test(engine: Engine, calibrated: Run, *notes: Finding) -> Result:
     """Its result, once it is known to be whole and to be of this equipment."""
     run = engine.run
     require_same(calibrated, run, (*ARM_TERMS, *CAMERA_TERMS, *tool_terms(run)))
     source = info(
         "under-test", f"The calibration under test is that of run {calibrated.folder.name}."
     )
-    fitted = calibrated.read_result().updated(source, per_sample=None, touch_test=None)
+    fitted = calibrated.read_result().updated(source, *notes, per_sample=None, touch_test=None)
     Calibration.from_result(fitted, corrected=run.info.corrected)
     run.store_result(fitted, UNDER_TEST)
     return fitted

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cellcal.cli.options import CellFolder, Json, Outcome
+from cellcal.cli.options import CellFolder, Json, Outcome, Yes
 from cellcal.errors import BadInput, CellBusy, explain
 
 if TYPE_CHECKING:
@@ -24,6 +24,10 @@ def check(
     scheduled: Annotated[
         bool, typer.Option("--scheduled", help="Move only if it starts inside check.window.")
     ] = False,
+    approve: Annotated[
+        bool, typer.Option("--approve", help="Show the check's paths for approval, and go to park.")
+    ] = False,
+    yes: Yes = False,
     json: Json = False,
 ) -> Outcome:
     """Look for drift since the calibration, asking nothing."""
@@ -33,6 +37,10 @@ def check(
     from cellcal.watch.recording import record_check
 
     scope, cell = scope_of(full, camera_only), Cell(folder)
+    if approve and scheduled:
+        raise BadInput("usage", "Only a person approves. Give --approve or --scheduled, not both.")
+    if approve:
+        return checking.approve(cell, yes=yes)
     try:
         settings = cell.config.check
         if scheduled:

@@ -287,6 +287,12 @@ class Config(Section):
             yield f"tools.{self.tool_name} should have a shank that is thinner than the tip"
         if self.touching == "ball" and not test.tile:
             yield 'A stylus needs tiles with balls. Set test.tiles to "mounted" or "moved"'
+        if (
+            self.probe
+            and self.probe.input is not None
+            and self.probe.input == self.check.cell_clear_input
+        ):
+            yield "check.cell_clear_input should be another input than probe.input"
         if test.reverses and self.touching != "ball":
             yield "test.tile.reversal finds the place of a ball, which only a stylus touches"
         if fixed != (self.board.envelope is not None) or (self.board.removable and not fixed):

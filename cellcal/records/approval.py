@@ -90,9 +90,9 @@ class Approval:
     format: Literal[1] = 1
 
     @classmethod
-    def given_in(cls, run: Run, plan: Plan, when: datetime) -> Self:
-        terms = terms_of(run, run.info.arm)
-        return cls(when, _digest(plan, terms), terms, plan, run.info.arm)
+    def given_in(cls, run: Run, arm: ArmIdentity, plan: Plan, when: datetime) -> Self:
+        terms = terms_of(run, arm)
+        return cls(when, _digest(plan, terms), terms, plan, arm)
 
     def voided_by(self, settings: Settings, arm: ArmIdentity) -> list[str]:
         """What has changed since. The approval holds only if nothing has."""

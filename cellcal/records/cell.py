@@ -38,6 +38,7 @@ class Outfit:
 
     tool: str | None = None  # None is the usual one, and "" is unknown
     board_home: bool = True
+    board_handled_in: str | None = None  # the run
     format: Literal[1] = 1
 
 

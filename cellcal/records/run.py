@@ -94,6 +94,9 @@ class Run(Settings):
         corrected: bool = False,
     ) -> Self:
         name = f"{started:%Y%m%dT%H%M%SZ}-{kind}"
+        # So marked, it is never taken for proof of the calibration in force.
+        if kind != "check":
+            name += "-tool" * bool(cell.other_tool) + "-corrected" * corrected
         names = (name if number == 1 else f"{name}-{number}" for number in count(1))
         folder = next(path for name in names if not (path := cell.folder / "runs" / name).exists())
         # Built aside, so that no crash leaves a run that cannot be opened.

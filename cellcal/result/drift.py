@@ -1,5 +1,7 @@
 """What a result says about changes since a calibration."""
 
+from pydantic import Field
+
 from cellcal.result.history import Entry, ScheduleSummary, Trend
 from cellcal.result.parts import Part
 
@@ -10,6 +12,8 @@ class Drift(Part):
     worst_mm: float
     limit_mm: float
     causes: list[str]
+    significant: bool | None = None  # whether the change is more than noise
+    not_seen: list[str] = Field(default_factory=list)  # causes that this check could not see
 
 
 class DriftKeys(Part):

@@ -62,6 +62,11 @@ class Change:
     explanations: list[Explanation]
 
     @property
+    def shift(self) -> float:
+        """By the cause that would shift the work most, of those that cannot be ruled out."""
+        return max(found.shift for found in self.explanations or [self.together])
+
+    @property
     def is_significant(self) -> bool:
         return self.surprise > 1
 

@@ -138,7 +138,8 @@ def _summary(result: Result) -> dict[str, Any]:
     if test := result.touch_test:
         verdicts = {point.verdict for point in test.points}
         passed = result.verdict == "pass" and verdicts == {"pass"}
-        fields["touch_test"] = "pass" if passed else "fail" if "fail" in verdicts else "unproven"
+        failed = result.verdict == "fail" or "fail" in verdicts
+        fields["touch_test"] = "pass" if passed else "fail" if failed else "unproven"
         misses = [miss for point in test.points if (miss := point.distance_mm) is not None]
         fields["miss_mm"] = _rounded(max(misses), 4) if misses else None
     errors = [finding for finding in result.findings if finding.severity == "error"]

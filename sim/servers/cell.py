@@ -112,14 +112,15 @@ def serve_cell(
     mechanics, hands = (np.random.default_rng([world.seed, resting.uses, *n]) for n in ([], [1]))
     live = LiveMachine(Machine(_unlimited(world), resting.joints, mechanics), time_scale)
     keeper = _Keeper(cell, live)
+    probe_input = cell.config.probe.input if cell.config.probe else None
     with (
-        UrController(live, host) as controller,
+        UrController(live, host, probe_input) as controller,
         MjpegCamera(live, host) as camera,
         SerialProbe(live, host) as probe,
         serve_person(PersonAtTheMachine(live.now, keeper.change, hands), host) as person,
     ):
         wiring = {f"camera.{key}": value for key, value in camera.settings.items()}
-        if cell.config.probe:
+        if cell.config.probe and probe_input is None:
             wiring |= {f"probe.{key}": value for key, value in probe.settings.items()}
         storage.write_whole(cell.folder / OPERATOR, person.encode())
         cell = cell.with_settings({"robot.host": host, **wiring})

@@ -17,6 +17,8 @@ def _drift(result: Result) -> Table:
             ["Limit", f"{drift.limit_mm:g} mm"],
             ["Causes that fit", ", ".join(drift.causes) or "none"],
         ]
+        if drift.not_seen:
+            rows.append(["Cannot be seen", ", ".join(drift.not_seen)])
         if temperatures := result.joint_temperatures_c:
             rows.append(["Joints, °C", ", ".join(f"{value:.1f}" for value in temperatures)])
     return Table("Drift", [], rows)

@@ -1,11 +1,13 @@
 """The touch test."""
 
 from cellcal.report.table import Table, numbers
-from cellcal.result import Result, StationResult
+from cellcal.result import Result, StationResult, TouchTest
 
 
 def tables(result: Result) -> list[Table]:
-    return [_stations(result), _truth(result)]
+    test = result.touch_test
+    more = [section(test) for section in (_scope, _terms, _tiles, _tries)] if test else []
+    return [_stations(result), *more, _truth(result)]
 
 
 def _station(point: StationResult) -> list[str]:
@@ -23,6 +25,72 @@ def _stations(result: Result) -> Table:
         [_station(point) for point in points],
         "Along the base's axes. U is the test's own uncertainty, at two sigma.",
     )
+
+
+def _scope(test: TouchTest) -> Table:
+    rows = []
+    if scope := test.scope:
+        sides = zip("XYZ", scope.region_min_mm, scope.region_max_mm, strict=True)
+        arm = {"controller": "the controller's own poses", "corrected": "the corrected arm"}
+        rows = [
+            ["Tool", f"{test.tool}, through {arm[scope.arm]}"],
+            [
+                "Region, mm",
+                ", ".join(f"{axis} {low:z.0f} to {high:z.0f}" for axis, low, high in sides),
+            ],
+            [
+                "Orientations",
+                f"tilted by up to {scope.tilt_deg:.0f}°, with wrist 3 from "
+                f"{scope.roll_deg[0]:z.0f}° to {scope.roll_deg[1]:z.0f}° of `view`",
+            ],
+            ["Seen from", f"{scope.view_mm[0]:.0f} to {scope.view_mm[1]:.0f} mm"],
+            ["Not measured", "; ".join(scope.not_measured)],
+        ]
+    return Table("What the test covers", [], rows)
+
+
+def _terms(test: TouchTest) -> Table:
+    terms = dict.fromkeys(term for point in test.points for term in point.uncertainty_terms_mm)
+    rows = [
+        [
+            term,
+            *(
+                f"{p.uncertainty_terms_mm[term]:.3f}" if p.uncertainty_terms_mm else "-"
+                for p in test.points
+            ),
+        ]
+        for term in terms
+    ]
+    note = "Each at two sigma, along its own worst direction."
+    return Table("U by term, mm", ["", *(p.name for p in test.points)], rows, note, is_detail=True)
+
+
+def _tiles(test: TouchTest) -> Table:
+    rows = []
+    for tile in test.tiles:
+        if tile.scale is not None:
+            rows.append([f"Scale of the {tile.name}", f"{tile.scale:.5f} ± {tile.scale_sigma:.5f}"])
+        if tile.ball_offset_mm is not None:
+            offset = ", ".join(numbers(tile.ball_offset_mm[:2], 3, "+"))
+            rows.append(
+                [
+                    f"Ball of the {tile.name}",
+                    f"{offset} ± {tile.ball_sigma_mm:.3f} mm from the drawing",
+                ]
+            )
+    return Table("By straight moves and by reversal", [], rows, is_detail=True)
+
+
+def _tries(test: TouchTest) -> Table:
+    rows = [
+        [
+            earlier.run,
+            earlier.verdict,
+            "-" if earlier.worst_miss_mm is None else f"{earlier.worst_miss_mm:.3f}",
+        ]
+        for earlier in test.earlier_tries
+    ]
+    return Table("Earlier tries", ["Run", "Verdict", "Worst miss, mm"], rows)
 
 
 def _truth(result: Result) -> Table:

@@ -1,0 +1,140 @@
+"""The drift check. Nobody attends, so it drives only what was approved, from where it was."""
+
+import numpy as np
+
+from cellcal.errors import BadInput, CellBusy, DeviceFault
+from cellcal.plan.planner import Plan, Replay
+from cellcal.plan.probing import WARY
+from cellcal.procedures.drift import RELAID, Watched, has_drifted, judge_check
+from cellcal.procedures.engine import Engine
+from cellcal.procedures.fitting import samples_in_the_fit
+from cellcal.procedures.planning import completed_plan, show_plan
+from cellcal.procedures.replay import touch_again, view_again, view_where_it_lies
+from cellcal.procedures.verify import prove_again, take_under_test
+from cellcal.records.journal import Stage
+from cellcal.records.run import Run
+from cellcal.result import Result
+
+AT_PARK = np.radians(0.3)
+APPROVE = "With someone watching, run `cellcal check --approve`."
+
+
+def check(engine: Engine, calibrated: Run, *, camera_only: bool, full: bool) -> Result:
+    run, config = engine.run, engine.config
+    relaid = engine.cell.outfit().board_handled_in not in (None, calibrated.folder.name)
+    fitted = take_under_test(engine, calibrated, *[RELAID] * relaid)
+    plan, replay = _approved(engine, calibrated)
+    if full and config.test_needs_operator:
+        raise BadInput(
+            "needs-operator",
+            "This cell's touch test needs a person, so it cannot run unattended. Run `cellcal "
+            "verify`, or leave --full out.",
+        )
+    _begin_unattended(engine, plan)
+    _adopt_baseline(engine, calibrated, fitted, replay)
+    temperatures = engine.sensors.joint_temperatures().tolist() if engine.sensors else None
+
+    _replay(engine, "check", plan, replay, fitted, camera_only)
+    if has_drifted(run, Watched(run, fitted).change("check")):
+        _replay(engine, "check-again", plan, replay, fitted, camera_only)
+    result = judge_check(run, fitted)
+    if full and result.verdict == "pass":
+        tested = prove_again(engine, calibrated, plan, fitted)
+        result = tested.updated(*result.findings, drift=result.drift)
+    return result.updated(joint_temperatures_c=temperatures)
+
+
+def approve_check(engine: Engine, calibrated: Run) -> Result:
+    """Show the calibration's paths in the cell as it is now, and go to their start."""
+    take_under_test(engine, calibrated)
+    plan = completed_plan(engine, calibrated.read_plan())
+    if engine.config.board.removable:
+        engine.release_board()
+    shown = show_plan(engine, plan.without(touches=True, views=True))
+    engine.set_off(f"For unattended checks, of which only --full goes to the stations. {shown}")
+    engine.keep_approval(plan, "approved-check")
+    return Result(outcome="Checks are approved, and the arm is at `park`. Next: `cellcal check`.")
+
+
+def _approved(engine: Engine, calibrated: Run) -> tuple[Plan, Replay]:
+    run, approval = engine.run, engine.cell.approval("approved-check")
+    if not (approval and approval.plan.replay and _is_plan_of(calibrated, approval.plan)):
+        raise BadInput("not-approved", f"No check of this calibration is approved. {APPROVE}")
+    if changed := approval.voided_by(run, run.info.arm):
+        raise BadInput(
+            "cell-changed", f"Since checks were approved, {', '.join(changed)} changed. {APPROVE}"
+        )
+    run.store_plan(approval.plan)
+    return approval.plan, approval.plan.replay
+
+
+def _is_plan_of(calibrated: Run, plan: Plan) -> bool:
+    park = calibrated.taught.park
+    return np.array_equal(calibrated.read_plan().views.waypoints(park), plan.views.waypoints(park))
+
+
+def _begin_unattended(engine: Engine, plan: Plan) -> None:
+    settings, sensors = engine.config.check, engine.sensors
+    bit = settings.cell_clear_input
+    if bit is None and not settings.fenced:
+        raise CellBusy(
+            "not-known-clear",
+            "Nothing shows that the cell is clear, so nothing moved. In cell.toml, set "
+            "check.cell_clear_input, or state in check.fenced what keeps people out.",
+        )
+
+    def is_clear() -> bool:
+        return bit is None or bool(sensors and sensors.digital_input(bit))
+
+    def watch() -> None:
+        if not is_clear():
+            raise DeviceFault(
+                "cell-entered",
+                f"The cell-clear input {bit} fell, and the arm was stopped where it was. Bring it "
+                "back to `park`, by the pendant or with `cellcal check --approve`.",
+            )
+
+    if not is_clear():
+        raise CellBusy("cell-not-clear", f"The cell-clear input {bit} is low, so nothing moved.")
+    if (away := np.abs(engine.gate.joints - engine.run.taught.park)).max() > AT_PARK:
+        raise CellBusy(
+            "not-at-start",
+            f"Joint {away.argmax() + 1} is {np.degrees(away.max()):.1f}° from `park`, so nothing "
+            "moved. End the program at `park`, whose angles are in taught.toml.",
+        )
+    if engine.cell.outfit().board_home == engine.config.board.removable:
+        raise CellBusy(
+            "board-not-in-place",
+            "The last run did not leave the board where checks need it, so nothing moved. Run "
+            "`cellcal verify`.",
+        )
+    engine.use(plan.survey)
+    engine.gate.watch = watch
+    engine.gate.approved_earlier()
+
+
+def _adopt_baseline(engine: Engine, calibrated: Run, fitted: Result, replay: Replay) -> None:
+    """Always the calibration's own, never a later check's. An old one has only its fit's samples."""
+    names = {stop.name for stop in (*replay.views.stops, *replay.touches.stops)}
+    own = calibrated.taken("replay") + calibrated.taken("baseline")
+    samples = own or [s for s in samples_in_the_fit(calibrated, fitted) if s.name in names]
+    engine.run.adopt(calibrated, samples, Watched(engine.run, fitted).pattern, "baseline")
+
+
+def _replay(
+    engine: Engine, stage: Stage, plan: Plan, replay: Replay, fitted: Result, camera_only: bool
+) -> None:
+    """The camera goes first, since it can show that touching is no longer safe."""
+    if engine.config.board.removable:
+        view_where_it_lies(engine, stage, plan)
+    else:
+        view_again(engine, stage, replay)
+    if camera_only or not replay.touches.stops:
+        return
+    seen = Watched(engine.run, fitted).change(stage)
+    if engine.config.board.removable:
+        if seen is None:
+            return  # only the sight of it shows that the board is not on the flange
+        engine.without_board()
+    if seen is None or not seen.is_significant or seen.shift < WARY:
+        touch_again(engine, stage, plan, replay)
