@@ -114,7 +114,7 @@ def _begin_unattended(engine: Engine, plan: Plan) -> None:
 
 
 def _adopt_baseline(engine: Engine, calibrated: Run, fitted: Result, replay: Replay) -> None:
-    """Always the calibration's own, never a later check's. An old one has only its fit's samples."""
+    """Always the calibration's own, never a later check's. Failing that, its fit's samples."""
     names = {stop.name for stop in (*replay.views.stops, *replay.touches.stops)}
     own = calibrated.taken("replay") + calibrated.taken("baseline")
     samples = own or [s for s in samples_in_the_fit(calibrated, fitted) if s.name in names]

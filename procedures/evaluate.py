@@ -12,7 +12,7 @@ from cellcal.errors import BadInput, Verdict
 from cellcal.procedures.drift import judge_check
 from cellcal.procedures.fitting import fit_run, samples_in_the_fit
 from cellcal.procedures.replay import change_between
-from cellcal.procedures.stations import NOT_FOUND, Stations
+from cellcal.procedures.stations import MISPLACED, NOT_FOUND, Stations
 from cellcal.records.run import Run
 from cellcal.result import Finding, Result, StationResult, TouchTest, problem, warning
 from cellcal.result.proof import Scope
@@ -70,10 +70,10 @@ def judge_run(run: Run, fitted: Result) -> Result:
         message = "The five misses are within the tolerance, but they cannot be trusted to stay so."
         findings.append(warning("not-trusted", message))
 
-    causes = {}
-    if verdict != "pass" and (change or tile_scale or len(misses) > 2):
+    causes, unreached = {}, sum(finding.code in (NOT_FOUND, MISPLACED) for finding in findings)
+    if verdict != "pass" and (tile_scale or harmful(change, 0) or len(misses) + unreached > 2):
         causes = diagnose(
-            config, Evidence(fitted, misses, _corrected(stations), change, tile_scale)
+            config, Evidence(fitted, misses, _corrected(stations), change, unreached, tile_scale)
         )
     say = problem if verdict == "fail" else warning
     findings += [say(f"cause-{cause}", words) for cause, words in causes.items()]

@@ -23,7 +23,7 @@ from cellcal.solve.touch_test import (
     sight,
 )
 
-CUT_SHORT, NOT_FOUND = "station-not-measured", "ball-not-found"
+CUT_SHORT, NOT_FOUND, MISPLACED = "station-not-measured", "ball-not-found", "tile-misplaced"
 MAX_TILE_TILT = np.radians(10)
 TURNS = 4
 CONTRADICTS = 3.5  # sigmas
@@ -127,7 +127,7 @@ class Stations:
         apart = np.abs(middle - config.test.places.by_station()[station])
         if (apart > TILE_PLACE_DOUBT).any() or sighting.base_T_piece[2, 2] > -np.cos(MAX_TILE_TILT):
             return problem(
-                "tile-misplaced",
+                MISPLACED,
                 f"At the {station} station, the camera puts {piece.name} at "
                 f"{np.round(middle / g.MM).tolist()} mm. It is not level or not near its typed "
                 "place, so it was not touched. If it is really there, correct test.places_mm. If "

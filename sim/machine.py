@@ -9,7 +9,7 @@ import numpy as np
 
 from cellcal.arrays import Array
 from cellcal.config.settings import BRAKING
-from cellcal.sim.physics import reported_flange, true_frames
+from cellcal.sim.physics import pre_travel, reported_flange, true_frames
 from cellcal.sim.referee import Referee
 from cellcal.sim.world import World
 
@@ -217,10 +217,12 @@ class Machine:
 
         path = np.column_stack([np.interp(grid, np.linspace(0, 1, len(knots)), k) for k in knots.T])
         review = self._referee.review(path + motion.slack_at(grid))
-        x, y, z = review.normal.T
-        sideways = probe.side_pre_travel * (1 + probe.lobing * np.cos(3 * np.arctan2(y, x)))
-        pre_travel = np.hypot(sideways * np.hypot(x, y), probe.axial_pre_travel * z)
-        overpush = review.depth + self.trips_early - pre_travel - random.normal(0, probe.noise)
+        overpush = (
+            review.depth
+            + self.trips_early
+            - pre_travel(probe, review.normal)
+            - random.normal(0, probe.noise)
+        )
 
         rate = np.minimum(peak, np.sqrt(2 * acceleration * np.minimum(grid, 1 - grid)))
         # The noise of the joints is no motion, but over a short step it would look like one.

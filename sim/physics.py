@@ -5,7 +5,7 @@ from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
 from cellcal.arrays import Array
-from cellcal.sim.world import Plate, TrueArm, TrueCamera, World
+from cellcal.sim.world import Plate, TrueArm, TrueCamera, TrueProbe, World
 
 EXPANSION = 23e-6  # of aluminium, for each kelvin
 
@@ -107,6 +107,13 @@ def printed(plate: Plate, squares: Array) -> Array:
     flat = flat - plate.waviness * np.sin(flat[..., ::-1] * [170, 230])
     height = ((2 * squares / plate.squares - 1) ** 2 - 1 / 3) @ plate.bow
     return np.concatenate([flat, height[..., None]], axis=-1)
+
+
+def pre_travel(probe: TrueProbe, normals: Array) -> Array:
+    """How far the probe is pushed before it trips, for normals [n, 3] in its own frame."""
+    x, y, z = normals.T
+    sideways = probe.side_pre_travel * (1 + probe.lobing * np.cos(3 * np.arctan2(y, x)))
+    return np.asarray(np.hypot(sideways * np.hypot(x, y), probe.axial_pre_travel * z))
 
 
 def middle_of(plate: Plate) -> Array:

@@ -86,6 +86,11 @@ def _spaced(start: Array, end: Array, spacing: float = SPACING) -> Array:
     return np.linspace(start, end, min(int(np.linalg.norm(end - start) / spacing), 40) + 2)
 
 
+def _balls(world: World) -> list[Ball]:
+    on_tiles = [tile.ball for tile in world.tiles if tile.ball]
+    return [world.reference, *on_tiles] if world.reference_kind == "ball" else on_tiles
+
+
 def arm_parts(world: World, frames: Array) -> list[_Part]:
     model, origins = MODELS[world.arm.model], frames[:, :, :3, 3]
     sideways = frames[:, 0, :3, 2]
@@ -112,7 +117,6 @@ class Referee:
     def __init__(self, world: World) -> None:
         self._world = world
         reference, probe = world.reference, world.probe
-        self._balls: list[Ball] = [tile.ball for tile in world.tiles if tile.ball]
         foot = np.array([*reference.centre[:2], world.table_z])
         lying = [plate for plate in (world.board, *world.tiles) if plate.flange_T_plate is None]
         self._fixtures = [
@@ -123,7 +127,6 @@ class Referee:
         # What a sensing tip may press on, and nothing else may touch.
         self._targets: list[_Fixture] = []
         if world.reference_kind == "ball":
-            self._balls.insert(0, reference)
             self._fixtures.append(
                 _rod("ball's post", foot, reference.centre, 0.4 * reference.radius)
             )
@@ -132,7 +135,7 @@ class Referee:
             self._fixtures.append(
                 _box("setter", np.eye(4), foot - half, reference.centre + half - give)
             )
-        balls = [_rod("ball", b.centre, b.centre + 1e-9, b.radius) for b in self._balls]
+        balls = [_rod("ball", b.centre, b.centre + 1e-9, b.radius) for b in _balls(world)]
         (self._targets if probe.senses else self._fixtures).extend(balls)
 
         self._carried, (low, high) = "camera", world.camera.housing
@@ -157,9 +160,10 @@ class Referee:
         frames, probe = true_frames(self._world.arm, joints), self._world.probe
         flange = frames[:, -1]
         tips = carry(flange, probe.tip)
-        depth, normal = self._contact(tips)
+        depth, normal = self.contact(self._world, tips, flange)
         # A stylus gives way, by as much as its tip is pushed.
-        pushed = (probe.senses * np.maximum(depth, 0)[:, None] * normal)[:, None]
+        outward = np.einsum("nij,nj->ni", flange[:, :3, :3], normal)
+        pushed = (probe.senses * np.maximum(depth, 0)[:, None] * outward)[:, None]
         parts = [
             *arm_parts(self._world, frames),
             _Part(self._carried, carry(flange, self._housing), 0),
@@ -172,27 +176,28 @@ class Referee:
             np.linalg.norm(np.diff(part.points, axis=0), axis=-1).max(axis=1) for part in parts
         ]
         rates = steps * np.pad(strides, ((0, 0), (0, 1)), mode="edge")
-        # A setter is pressed along its own axis, however the tool leans.
-        in_flange = np.einsum("nij,ni->nj", flange[:, :3, :3], normal) if probe.senses else normal
         return Review(
             depth,
-            in_flange,
+            normal,
             rates[-1],
             rates.max(axis=0),
             min(self._collisions(parts), default=None),
         )
 
-    def _contact(self, tips: Array) -> tuple[Array, Array]:
-        """How deep the tip is in whatever trips the probe, and the normal there."""
-        probe, reference = self._world.probe, self._world.reference
+    @staticmethod
+    def contact(world: World, tips: Array, flanges: Array) -> tuple[Array, Array]:
+        """How deep the tip is in whatever trips the probe, and the normal in the probe's frame."""
+        probe, reference = world.probe, world.reference
         if probe.senses:
-            outward = tips[:, None] - np.array([ball.centre for ball in self._balls])
+            balls = _balls(world)
+            outward = tips[:, None] - np.array([ball.centre for ball in balls])
             distances = np.linalg.norm(outward, axis=-1)
-            depths = np.array([ball.radius for ball in self._balls]) + probe.tip_radius - distances
+            depths = np.array([ball.radius for ball in balls]) + probe.tip_radius - distances
             nearest = np.arange(len(tips)), depths.argmax(axis=1)
-            return depths[nearest], (outward / distances[..., None])[nearest]
+            normal = (outward / distances[..., None])[nearest]
+            return depths[nearest], np.einsum("nij,ni->nj", flanges[:, :3, :3], normal)
         over = np.linalg.norm((tips - reference.centre)[:, :2], axis=1) < reference.radius
-        over &= self._world.reference_kind == "pad"
+        over &= world.reference_kind == "pad"
         depth = np.where(over, reference.centre[2] + probe.tip_radius - tips[:, 2], -1.0)
         return depth, np.broadcast_to([0.0, 0, 1], tips.shape)
 

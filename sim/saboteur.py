@@ -3,16 +3,16 @@
 It learns how far the job is as any onlooker could: from the journal in the cell's folder.
 """
 
+import json
 import os
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
-from cellcal.errors import BadInput
 from cellcal.records.cell import Cell
+from cellcal.records.run import Run
 from cellcal.sim.catalogue import FAULTS
 from cellcal.sim.faults import OF_THE_SETTINGS, OF_THE_WORLD, random_for, struck
 from cellcal.sim.machine import Machine
@@ -37,49 +37,39 @@ class Levers(Protocol):
     def step_clock(self, seconds: float) -> None: ...
 
 
-@dataclass(frozen=True)
-class Progress:
-    """Of the calibration that is under way."""
-
-    folder: Path | None = None
-    rows: int = 0
-    touches: int = 0
-    views: int = 0
-    planned_touches: int = 1
-    planned_views: int = 1000
-    has_plan: bool = False
-
-
 class Onlooker:
+    """How far the calibration that is under way has come."""
+
     def __init__(self, folder: Path) -> None:
-        self._cell, self._seen, self._size = Cell(folder), Progress(), -1
+        self._cell, self._read = Cell(folder), 0
+        self._taken = Counter[tuple[str, str]]()
+        self.run: Run | None = None
+        self.has_plan, self.planned_touches, self.planned_views = False, 1, 1000
 
-    def _is_planned(self) -> bool:
-        """Whether the plan is known, if there is one by now."""
-        seen = self._seen
-        return seen.has_plan or not (seen.folder and (seen.folder / "plan.json").exists())
+    @property
+    def rows(self) -> int:
+        return self._taken.total()
 
-    def progress(self) -> Progress:
-        folder = self._seen.folder
-        if (
-            folder
-            and self._size == (folder / "journal.jsonl").stat().st_size
-            and self._is_planned()
-        ):
-            return self._seen
-        with suppress(BadInput):
-            if run := self._cell.unfinished_run():
-                self._size = (run.folder / "journal.jsonl").stat().st_size
-                taken = Counter((sample.stage, sample.kind) for sample in run.samples)
-                seen = replace(self._seen, folder=run.folder, rows=len(run.samples))
-                if run.has_plan and not seen.has_plan:
-                    plan, each = run.read_plan(), 5 if run.config.touching == "ball" else 1
-                    seen = replace(seen, planned_touches=each * len(plan.touches.stops))
-                    seen = replace(seen, planned_views=len(plan.views.stops), has_plan=True)
-                self._seen = replace(
-                    seen, touches=taken["tcp", "contact"], views=taken["hand-eye", "view"]
-                )
-        return self._seen
+    @property
+    def touches(self) -> int:
+        return self._taken["tcp", "contact"]
+
+    @property
+    def views(self) -> int:
+        return self._taken["hand-eye", "view"]
+
+    def look(self) -> None:
+        if (run := self.run or self._cell.unfinished_run()) is None:
+            return
+        if not self.has_plan and run.has_plan:
+            plan, each = run.read_plan(), 5 if run.config.touching == "ball" else 1
+            self.planned_touches = each * len(plan.touches.stops)
+            self.planned_views, self.has_plan = len(plan.views.stops), True
+        with (run.folder / "journal.jsonl").open("rb") as journal:
+            journal.seek(self._read)
+            lines = [line for line in journal if line.endswith(b"\n")]
+        self.run, self._read = run, self._read + sum(map(len, lines))
+        self._taken.update((sample["stage"], sample["kind"]) for sample in map(json.loads, lines))
 
 
 class Saboteur:
@@ -91,7 +81,7 @@ class Saboteur:
         change: Callable[[World], None],
     ) -> None:
         self._folder, self._machine, self._levers, self._change = folder, machine, levers, change
-        self._onlooker, self._progress = Onlooker(folder), Progress()
+        self._onlooker = Onlooker(folder)
 
     def poll(self, *, moving: bool = False, approving: bool = False) -> None:
         self.look()
@@ -100,10 +90,10 @@ class Saboteur:
     def look(self) -> None:
         """This reads files, so a server does it without holding the machine."""
         if self._machine.world.pending:
-            self._progress = self._onlooker.progress()
+            self._onlooker.look()
 
     def act(self, *, moving: bool = False, approving: bool = False) -> None:
-        now = self._progress
+        now = self._onlooker
         self._machine.sight, self._machine.trips_early = "clear", 0.0
         for fault in self._machine.world.pending:
             if self._is_over(fault, now, moving, approving):
@@ -111,7 +101,7 @@ class Saboteur:
                 world = struck(world, fault) if fault.name in OF_THE_WORLD else world
                 self._change(replace(world, pending=[f for f in world.pending if f is not fault]))
 
-    def _is_over(self, fault: Fault, now: Progress, moving: bool, approving: bool) -> bool:
+    def _is_over(self, fault: Fault, now: Onlooker, moving: bool, approving: bool) -> bool:
         """Act, if it is time to. One that comes and goes is over when its stage is."""
         name, size, levers = fault.name, fault.size, self._levers
         if name in ("stale-frame", "board-hidden"):
@@ -126,7 +116,7 @@ class Saboteur:
             return now.touches >= now.planned_touches
         due = {
             "start": True,
-            "approval": approving or now.folder is not None,
+            "approval": approving or now.run is not None,
             "views": now.views >= (4 if name == "camera-lost" else 9),
             "after tcp": now.touches >= now.planned_touches,
             "half way": now.views >= now.planned_views // 2,
@@ -154,10 +144,10 @@ class Saboteur:
         return set(order[: round(count)].tolist())
 
 
-def _fill_disk(now: Progress) -> None:
+def _fill_disk(now: Onlooker) -> None:
     """For the next image. Windows has no full device, so there its path is merely blocked."""
-    assert now.folder
-    partial = now.folder / "images" / f".{now.rows:04d}.png.partial"
+    assert now.run
+    partial = now.run.folder / "images" / f".{now.rows:04d}.png.partial"
     if os.name == "posix":
         partial.symlink_to("/dev/full")
     else:

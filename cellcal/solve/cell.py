@@ -1,6 +1,7 @@
 """A cell's calibration: contacts of the tip and views of the board, in one fit of one arm."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from cellcal import geometry as g
 from cellcal.arrays import Array
 from cellcal.config.choices import NO_CHOICES, Choices
 from cellcal.config.settings import Config
+from cellcal.errors import Refusal
 from cellcal.result import Check, Finding, Result, warning
 from cellcal.solve import checks
 from cellcal.solve.checks import Budget
@@ -27,6 +29,7 @@ from cellcal.solve.turns import require_turns
 MOST_LOST = 0.25
 # Pre-travel and latency shrink the radius by less than this.
 RADIUS_SIGMA = 0.1 * g.MM
+BARE_PERCENT = 15  # of the image's width
 OFF_FLAT = 0.6 * g.MM
 REMEDIES = {
     "ball": "Check that the reference ball is clean and firm, and that the stylus is tight.",
@@ -73,12 +76,16 @@ def solve_cell(
     """`tip` and `ball` are only a start. Rows count the views, then the contacts."""
     require_turns(contacts.base_T_flange, "the tip's offset")
     blocks, readings = reference_blocks(config, tip, ball), tip_readings(config, contacts)
-    views, fit = fit_allowing_a_move(views, blocks, [readings], choices)
+    try:
+        views, fit = fit_allowing_a_move(views, blocks, [readings], choices)
+    except Refusal:
+        _require_fresh_images(views)
+        raise
     kept, budget = fit.kept[1], Budget(config.tolerance, config.robot.repeatability)
     remedy = REMEDIES[config.touching]
     require_majority(kept, MOST_LOST, "contacts", remedy)
 
-    result = describe_handeye(views, fit, region, budget)
+    result = _of_the_stations(describe_handeye(views, fit, region, budget), views, fit, region)
     rows, misfit = views.total + np.arange(len(kept)), readings.rows(fit.values).residual
     movements = checks.movements(fit, 1, answer_points(views, fit))
     if lost := int(np.sum(~kept)):
@@ -102,6 +109,36 @@ def solve_cell(
             *describe_samples(fit, 1, rows, distances, movements),
         ],
     )
+
+
+def _require_fresh_images(views: HandEye) -> None:
+    later = replace(views, arm=views.arm[:-1], camera_T_board=views.camera_T_board[1:])
+    if later.agreement()[1] < views.agreement()[1] / 4:
+        raise Refusal(
+            "stale-frames",
+            "The views are stale: each image shows the pose before its own, and too many to be "
+            "excluded. Raise camera.delay_ms, and calibrate again so that they are retaken.",
+        )
+
+
+def _of_the_stations(result: Result, views: HandEye, fit: Fit, region: Region) -> Result:
+    """A fixed camera's lens need only be known where the work is."""
+    if not (region.fixed_camera and views.camera):
+        return result
+    sightings, name = views.camera.sightings, "image-coverage"
+    work = sightings.lens(fit.values).project(
+        g.place(g.invert(fit.values["camera"]), region.points_m)
+    )
+    corners = sightings.pixels[fit.kept[0]].reshape(-1, 2)
+    gap = np.nanmin(np.linalg.norm(work[:, None] - corners, axis=-1), axis=1).max()
+    advice = (
+        "Part of the working region lies where the board was never seen, so the lens is a guess "
+        "there. Give the arm room to show the board above every station."
+    )
+    return result.updated(
+        findings=[finding for finding in result.findings if finding.code != name],
+        checks=[check for check in result.checks or [] if check.name != name],
+    ).checked(checks.at_most(name, 100 * gap / max(sightings.size), BARE_PERCENT, "% bare", advice))
 
 
 def _bow(fit: Fit) -> Iterator[Finding]:

@@ -37,6 +37,7 @@ class Evidence:
     misses: Sequence[Miss]
     through_corrected_arm: Sequence[Miss]
     change: Change | None  # None where nothing could be measured again
+    unreached: int  # stations whose piece was seen, but was not where the camera put it
     tile_scale: str | None  # in words, if the arm found another size than the certificate's
 
 
@@ -132,6 +133,23 @@ def _of_the_arm(config: Config, evidence: Evidence) -> Iterator[tuple[str, str]]
 
 def _by_pattern(config: Config, evidence: Evidence) -> Iterator[tuple[str, str]]:
     misses = evidence.through_corrected_arm or evidence.misses
+    if evidence.unreached > len(misses):
+        start = "Nothing has moved and the fit is sound, yet the stations are not where they seem."
+        yield (
+            "tile-scale",
+            (
+                f"{start} A wrong tile scale does that, in depth. Measure the tiles, and correct "
+                "their spec."
+            ),
+        )
+        yield (
+            "ball-place",
+            (
+                f"{start} A wrong frame or sign does that. Check test.places_mm, which is in the "
+                "base frame, and the ball's height above the tile's face."
+            ),
+        )
+        return
     if len(misses) < 3:
         return
     spare = (CALIBRATION_SIGMA * config.tolerance) ** 2 * np.eye(3)
