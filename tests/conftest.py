@@ -3,20 +3,43 @@ import os
 # Before numpy loads: the matrices are small, and the tests already run in parallel.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+import pickle
 import shutil
 
 import pytest
+from filelock import FileLock
 
+from benchmarks.quick import Planned
 from cellcal.records.cell import Cell
 from cellcal.sim.folder import create_demo_cell
 from tests.support import cellcal
 
 
 @pytest.fixture(scope="session")
-def demo(tmp_path_factory):
+def once(tmp_path_factory):
+    """Make something in a folder, once for all workers."""
+    root = tmp_path_factory.getbasetemp()
+    root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
+
+    def made(name, make):
+        with FileLock(root / f"{name}.lock"):
+            if not (kept := root / f"{name}.pickle").exists():
+                kept.write_bytes(pickle.dumps(make(root / name)))
+        return pickle.loads(kept.read_bytes())
+
+    return made
+
+
+@pytest.fixture(scope="session")
+def demo(once):
     """One whole demo, for reading only: its folder and its result."""
-    folder = tmp_path_factory.mktemp("demo") / "a cell"
-    return folder, cellcal("demo", folder, "--seed", 3)
+    return once("a cell", lambda folder: (folder, cellcal("demo", folder, "--seed", 3)))
+
+
+@pytest.fixture(scope="session")
+def planned(once):
+    """An example's cell and plan, for the quick bench."""
+    return lambda example: once(example, lambda folder: Planned.make(folder, example, 7))
 
 
 @pytest.fixture

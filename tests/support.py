@@ -71,6 +71,12 @@ def change_world(cell, part, **fields):
     store_world(cell, replace(world, **{part: replace(getattr(world, part), **fields)}))
 
 
+def said(result, code):
+    """The messages with this code, of a result or of its JSON."""
+    findings = result["findings"] if isinstance(result, dict) else result.model_dump()["findings"]
+    return " ".join(finding["message"] for finding in findings if finding["code"] == code)
+
+
 def resting_joints(cell):
     return np.array(json.loads((cell.folder / ARM).read_text())["joints"])
 

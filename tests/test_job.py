@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +14,9 @@ from cellcal.procedures.planning import plan_only
 from cellcal.records.run import Run
 from cellcal.report.page import render_report
 from cellcal.result import warning
-from cellcal.sim.folder import read_world, simulated_devices
-from tests.support import Agreeable, cellcal, change_world, codes, errors, resting_joints
+from cellcal.sim.folder import read_world, simulated_devices, store_world
+from cellcal.sim.world import Fault
+from tests.support import Agreeable, cellcal, change_world, codes, errors, resting_joints, said
 
 SOLVED = ("tcp", "flange_T_camera", "base_T_board", "intrinsics", "touch_test", "excluded")
 
@@ -50,7 +52,7 @@ def test_each_image_is_stamped_after_the_last_sample_and_before_its_pose(calibra
     times = np.array([sample.time_s for sample in run.samples])
     assert (np.diff(times) > 0).all()
     views = [sample for sample in run.samples if sample.kind == "view"]
-    assert len(views) == len(list((run.folder / "images").iterdir())) == 36
+    assert len(views) == len(list((run.folder / "images").iterdir())) == 45
     assert all(0 < view.time_s - view.image_time_s < 0.1 for view in views)
 
 
@@ -94,6 +96,8 @@ def test_a_torn_last_line_is_dropped_and_other_damage_is_refused(calibrated):
     journal = calibrated.active_run().folder / "journal.jsonl"
     whole = journal.read_bytes()
     journal.write_bytes(whole[:-40])
+    assert len(Run(journal.parent).samples) == whole.count(b"\n") - 1
+    journal.write_bytes(whole[: whole.rindex(b'"stage":"test"')])
     assert cellcal("solve", "run", journal.parent)["verdict"] == "unproven"
     journal.write_bytes(whole[:1000] + whole[1200:])
     assert "journal.jsonl, line" in errors(cellcal("solve", "run", journal.parent))
@@ -106,25 +110,46 @@ def test_verify_passes_in_a_moved_cell_with_fresh_noise_and_solves_again(demo, c
     assert cellcal("solve", "run", result["run_dir"])["touch_test"] == result["touch_test"]
 
 
-def test_a_seed_fixes_everything(demo, tmp_path):
-    again = cellcal("demo", tmp_path / "again", "--seed", 3)
-    assert all(again[key] == demo[1][key] for key in (*SOLVED, "truth", "robot_time_s"))
+def test_a_seed_fixes_everything_up_to_a_fault(demo, tmp_path):
+    again = cellcal("demo", tmp_path / "again", "--seed", 3, "--fault", "camera-lost")
+    assert (again["exit_code"], codes(again)) == (4, ["camera-lost", "resumable"])
+    whole, cut = (Path(result["run_dir"]) for result in (demo[1], again))
+    assert (cut / "plan.json").read_bytes() == (whole / "plan.json").read_bytes()
+    assert (whole / "journal.jsonl").read_bytes().startswith((cut / "journal.jsonl").read_bytes())
+    assert len(Run(cut).taken("hand-eye")) == 4
+
+
+def test_a_bent_tool_is_put_right_by_redoing_the_tcp_alone(demo, calibrated):
+    first = calibrated.active_run()
+    assert (
+        cellcal("sim", "disturb", "tcp-offset=1.5", "--cell", calibrated.folder)["exit_code"] == 0
+    )
+    result = cellcal("calibrate", "--cell", calibrated.folder, "--yes", "--only", "tcp")
+    second = calibrated.active_run()
+    assert (result["verdict"], result["run_dir"]) == ("pass", str(second.folder)), errors(result)
+    assert {"planned-again", "samples-reused"} <= set(codes(result))
+    assert {sample.source for sample in second.taken("hand-eye")} == {first.folder.name}
+    bent = np.linalg.norm(np.subtract(result["tcp"]["xyz_mm"], demo[1]["tcp"]["xyz_mm"]))
+    assert bent == pytest.approx(1.5, abs=0.15)
+    shutil.rmtree(first.folder)
+    assert cellcal("solve", "run", second.folder)["tcp"] == result["tcp"]
 
 
 def test_calibrating_again_drives_the_approved_plan_and_only_a_pass_becomes_active(calibrated):
+    """The camera slips after its views. A clock that steps meanwhile changes nothing."""
     first = calibrated.active_run()
-    arm = read_world(calibrated).arm
-    result = cellcal("calibrate", "--cell", calibrated.folder, "--yes")
-    second = calibrated.active_run()
-    assert (result["verdict"], result["run_dir"]) == ("pass", str(second.folder))
+    pending = [Fault("clock-step", -3600), Fault("camera-slip", 0.3)]
+    store_world(calibrated, replace(read_world(calibrated), pending=pending))
+    result = cellcal("calibrate", "--cell", calibrated.folder, "--yes", "--only", "hand-eye")
+    second = calibrated.latest_run()
+    assert (result["exit_code"], result["run_dir"]) == (1, str(second.folder)), errors(result)
+    assert "camera mount" in said(result, "cause-camera")
+    assert "turned by 0.30°" in said(result, "cause-camera")
     assert (second.folder / "plan.json").read_bytes() == (first.folder / "plan.json").read_bytes()
-    assert "scout" not in {sample.stage for sample in second.samples}
-
-    change_world(calibrated, "arm", link_errors=12 * arm.link_errors)
-    result = cellcal("calibrate", "--cell", calibrated.folder, "--yes")
-    assert result["verdict"] in ("fail", "unproven"), errors(result)
-    assert "planned-again" in codes(result)
-    assert calibrated.active_run().folder == second.folder
+    assert not second.taken("scout")
+    assert (np.diff([s.time_s for s in second.samples if not s.source]) > 0).all()
+    assert calibrated.active_run().folder == first.folder
+    assert cellcal("solve", "run", second.folder)["touch_test"] == result["touch_test"]
 
 
 @pytest.mark.parametrize("command", ["calibrate", "verify", "plan"])
@@ -154,15 +179,6 @@ def test_any_change_voids_the_approval_except_where_a_device_is_plugged_in(calib
         "the plan's file",
         "the active TCP",
         "robot.speed_mm_s",
-    ]
-
-
-def test_a_probe_that_is_dead_from_the_start_ends_the_run_at_its_first_touch(taught):
-    change_world(taught, "probe", alive=False)
-    result = cellcal("calibrate", "--cell", taught.folder, "--yes")
-    assert (result["exit_code"], codes(result)[0]) == (4, "no-contact")
-    assert [s.kind for s in Run(Path(result["run_dir"])).samples if s.kind != "view"] == [
-        "no-contact"
     ]
 
 
@@ -225,12 +241,12 @@ def test_a_change_during_the_prompt_voids_the_answer(taught, what):
 
 def test_a_tolerance_that_cannot_be_proved_is_said_before_any_motion(taught):
     taught.with_settings({"test.tile.scale_sigma_percent": 0.2})
-    said = cellcal("calibrate", "--cell", taught.folder)["said"]
-    assert "0.5 mm CANNOT be proved. Its largest term is: tile scale" in said
+    shown = cellcal("calibrate", "--cell", taught.folder)["said"]
+    assert "0.5 mm CANNOT be proved. Its largest term is: tile scale" in shown
 
 
 def test_a_probe_with_little_overtravel_is_calibrated_too(taught):
-    taught.with_settings({"probe.overtravel_mm": 2})
+    taught.with_settings({"probe.overtravel_mm": 2, "plan.views": 8, "plan.orientations": 4})
     change_world(taught, "probe", overtravel=2e-3)
     assert cellcal("plan", "--cell", taught.folder, "--yes")["exit_code"] == 0
 

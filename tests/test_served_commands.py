@@ -132,7 +132,7 @@ def test_teach_works_in_local_mode_with_live_feedback_and_a_picture(folder, remo
 
 def test_a_dry_run_uses_no_device_and_approves_and_activates_nothing(folder):
     with provokable(folder, time_scale=1):
-        pass
+        Cell(folder).with_settings({"plan.views": 10, "plan.orientations": 4})
     as_real(folder)
     result = cellcal("calibrate", "--cell", folder, "--dry-run")
     assert (result["verdict"], result["simulated"]) == ("pass", True), errors(result)
@@ -140,6 +140,7 @@ def test_a_dry_run_uses_no_device_and_approves_and_activates_nothing(folder):
 
 
 def test_a_dry_run_drives_the_approved_plan(taught):
+    taught.with_settings({"plan.views": 10, "plan.orientations": 4})
     planned = cellcal("plan", "--cell", taught.folder, "--yes")
     assert planned["plan"]["clearance_mm"] >= 10
     assert "Stand clear" in planned["said"]

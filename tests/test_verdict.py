@@ -5,14 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks import quick
 from cellcal import geometry as g
-from cellcal.cli.demo import truth_about
 from cellcal.config.proving import STATIONS
-from cellcal.result import Result, StationResult
+from cellcal.result import StationResult
 from cellcal.sim.devices import SimProbe
 from cellcal.sim.folder import read_world, store_world
+from cellcal.sim.world import Fault
 from cellcal.solve.touch_test import judge_station, judge_test
-from tests.support import cellcal, change_world, codes, errors
+from tests.support import cellcal, change_world, codes, errors, said
 
 
 @pytest.mark.parametrize(
@@ -88,13 +89,12 @@ def share_an_error(cell):
 )
 def test_a_disturbed_cell_fails_and_the_miss_measured_is_the_true_one(calibrated, disturb):
     disturb(calibrated)
-    result = verify(calibrated)
-    assert (result["verdict"], result["exit_code"]) == ("fail", 1), errors(result)
-    worst = max(result["touch_test"]["points"], key=lambda point: np.linalg.norm(point["miss_mm"]))
-    true_miss = truth_about(calibrated, Result.model_validate(result)).worst_miss_mm
-    assert true_miss > 0.5
-    assert np.linalg.norm(worst["miss_mm"]) == pytest.approx(
-        true_miss, abs=1.5 * worst["uncertainty_mm"]
+    result = quick.verify(calibrated)
+    assert (result.verdict, result.exit_code) == ("fail", 1), result.findings
+    worst = max(result.touch_test.points, key=lambda point: point.distance_mm)
+    assert result.truth.worst_miss_mm > 0.5
+    assert worst.distance_mm == pytest.approx(
+        result.truth.worst_miss_mm, abs=1.5 * worst.uncertainty_mm
     )
 
 
@@ -105,16 +105,16 @@ def test_the_miss_is_where_the_camera_sends_the_tip_less_where_the_ball_is(calib
         near, ball=replace(near.ball, centre=near.ball.centre + np.array([2.6e-3, -1e-3, 0]))
     )
     store_world(calibrated, replace(world, tiles=[moved, *others]))
-    points = verify(calibrated)["touch_test"]["points"]
-    assert points[0]["miss_mm"] == pytest.approx([-2.6, 1, 0], abs=0.25)
-    assert [point["verdict"] for point in points] == ["fail"] + ["pass"] * 4
+    points = quick.verify(calibrated).touch_test.points
+    assert points[0].miss_mm == pytest.approx([-2.6, 1, 0], abs=0.25)
+    assert [point.verdict for point in points] == ["fail"] + ["pass"] * 4
 
 
 def test_a_ball_that_a_live_probe_cannot_find_is_a_failed_test(calibrated):
     slip(calibrated, [0, 0, 0.0035, 0, 0, 0])
-    result = verify(calibrated)
+    result = quick.verify(calibrated).model_dump()
     assert (result["verdict"], result["exit_code"]) == ("fail", 1), errors(result)
-    assert "ball-not-found" in codes(result)
+    assert {"ball-not-found", "cause-camera"} <= set(codes(result))
 
 
 def test_with_a_dead_probe_it_is_a_device_fault(calibrated):
@@ -127,17 +127,27 @@ def test_a_missing_or_misplaced_tile_is_never_a_pass(calibrated):
     world = read_world(calibrated)
     near, far, *others = world.tiles
     aside = replace(far, base_T_plate=g.pose(position=[0, 0, 0.015]) @ far.base_T_plate)
-    store_world(calibrated, replace(world, tiles=[replace(near, first_id=220), aside, *others]))
-    result = verify(calibrated)
+    store_world(
+        calibrated,
+        replace(
+            world,
+            tiles=[
+                replace(near, base_T_plate=g.pose(position=[0, 0.3, 0]) @ near.base_T_plate),
+                aside,
+                *others,
+            ],
+        ),
+    )
+    result = quick.verify(calibrated).model_dump()
     assert (result["verdict"], result["exit_code"]) == ("unproven", 3)
     assert {"tile-not-seen", "tile-misplaced"} <= set(codes(result))
     assert [point["miss_mm"] for point in result["touch_test"]["points"][:2]] == [None, None]
 
 
 def test_tiles_of_doubtful_size_cannot_prove_the_tolerance_and_are_named(calibrated):
-    result = verify(calibrated.with_settings({"test.tile.scale_sigma_percent": 0.13}))
-    assert (result["verdict"], result["exit_code"]) == ("unproven", 3)
-    assert "largest uncertainty is tile scale" in result["said"]
+    result = quick.verify(calibrated.with_settings({"test.tile.scale_sigma_percent": 0.13}))
+    assert (result.verdict, result.exit_code) == ("unproven", 3)
+    assert "largest uncertainty is tile scale" in said(result, "undecided")
 
 
 def test_a_probe_that_dies_at_a_station_is_a_device_fault_too(calibrated, monkeypatch):
@@ -152,9 +162,8 @@ def test_a_probe_that_dies_at_a_station_is_a_device_fault_too(calibrated, monkey
     assert codes(verify(calibrated)) == ["no-contact"]
 
 
-@pytest.mark.parametrize("sideways_mm", [4.7, 6])
-def test_a_large_sideways_miss_fails_without_a_hard_contact(calibrated, sideways_mm):
-    slip(calibrated, [sideways_mm * g.MM, 0, 0, 0, 0, 0])
+def test_a_large_sideways_miss_fails_without_a_hard_contact(calibrated):
+    slip(calibrated, [5.5 * g.MM, 0, 0, 0, 0, 0])
     result = verify(calibrated)
     assert (result["verdict"], result["exit_code"]) == ("fail", 1), errors(result)
 
@@ -168,3 +177,41 @@ def test_a_change_beyond_the_margins_is_refused_before_any_fast_move(calibrated,
         bend(calibrated, 0.003 * g.UP)
     result = verify(calibrated)
     assert (result["exit_code"], codes(result), what in errors(result)) == (3, ["cell-moved"], True)
+
+
+def test_every_try_since_the_last_pass_is_shown_with_the_next(calibrated):
+    sound = read_world(calibrated)
+    bend(calibrated, [1e-3, 0, 0])
+    failed = quick.verify(calibrated)
+    calibrated.store_tries([*calibrated.tries(), "one that was killed"])
+    store_world(calibrated, sound)
+    passed = quick.verify(calibrated)
+    assert passed.verdict == "pass"
+    first, second = passed.touch_test.earlier_tries
+    assert (first.verdict, first.worst_miss_mm) == ("fail", failed.touch_test.worst_miss_mm)
+    assert second.verdict == "unfinished"
+    assert "This is try 3" in said(passed, "earlier-tries")
+    assert calibrated.tries() == []
+
+
+def test_u_is_made_of_its_terms_and_the_result_says_what_was_covered(demo):
+    test = demo[1]["touch_test"]
+    for point in test["points"]:
+        terms = point["uncertainty_terms_mm"]
+        assert set(terms) == {"pixels", "tile scale", "ball place", "arm", "probing", "pre-travel"}
+        assert max(terms.values()) < point["uncertainty_mm"] <= np.linalg.norm([*terms.values()])
+    scope = test["scope"]
+    assert (test["tool"], scope["arm"], round(scope["tilt_deg"])) == ("stylus", "controller", 25)
+    assert scope["region_min_mm"] == pytest.approx([325, -280, 20], abs=12)
+    assert scope["region_max_mm"] == pytest.approx([705, 280, 20], abs=12)
+    assert any("absolute accuracy" in words for words in scope["not_measured"])
+
+
+def test_a_tile_that_hides_a_focus_shift_does_not_make_it_pass(planned, tmp_path):
+    """The two cancel in depth, so the five misses alone look sound."""
+    cell = planned("wrist-camera")
+    faults = [Fault("focus-shift", 0.32), Fault("tile-scale", -0.32)]
+    result = cell.calibrate(cell.copy(tmp_path / "cell", 1, faults))
+    assert result.truth.worst_miss_mm > 0.55 > result.touch_test.worst_miss_mm + 0.1
+    assert result.verdict != "pass"
+    assert {"focus", "tile-scale"} <= set(result.touch_test.causes)

@@ -52,6 +52,6 @@ def calibrate(
         if resume:
             run = procedure.run_to_resume(cell, devices.arm.identity())
             return conduct(cell, run, devices, procedure.resume)
-        part = only.value if only else None
+        part: procedure.Part | None = only.value if only else None
         run = start_run(cell, devices, "calibrate")
         return conduct(cell, run, devices, lambda engine: procedure.calibrate(engine, part))

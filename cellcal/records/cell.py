@@ -182,12 +182,13 @@ class Cell(Settings):
         """The last approval, which may be void by now. One that cannot be read approves nothing."""
         with suppress(BadInput):
             if name := self._pointed(f"{of}.json"):
-                return storage.read_json(self.folder / "plans" / f"{name}.json", Approval)
+                return storage.read_json(self._plan_path(name, of), Approval)
         return None
 
     def store_approval(self, run: Run, approval: Approval, of: Approved = "approved") -> None:
         (self.folder / "plans").mkdir(exist_ok=True)
-        storage.write_whole(
-            self.folder / "plans" / f"{run.folder.name}.json", storage.to_json(approval)
-        )
+        storage.write_whole(self._plan_path(run.folder.name, of), storage.to_json(approval))
         self._point(f"{of}.json", run)
+
+    def _plan_path(self, run: str, of: Approved) -> Path:
+        return self.folder / "plans" / f"{run}{of.removeprefix('approved')}.json"

@@ -4,7 +4,7 @@ import math
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cached_property
 from importlib.metadata import version
 from itertools import count
@@ -89,10 +89,11 @@ class Run(Settings):
         cell: Settings,
         kind: Kind,
         arm: ArmIdentity,
-        started: datetime,
+        started: datetime | None = None,
         *,
         corrected: bool = False,
     ) -> Self:
+        started = started or datetime.now(UTC)
         name = f"{started:%Y%m%dT%H%M%SZ}-{kind}"
         # So marked, it is never taken for proof of the calibration in force.
         if kind != "check":

@@ -17,9 +17,9 @@ from cellcal.sim.servers.loopback import require_loopback
 def serve_person(person: Person, host: str) -> Iterator[str]:
     """Gives the address."""
     with SimpleXMLRPCServer((host, 0), logRequests=False, allow_none=True) as server:
-        server.register_function(person.carry_out, "carry_out")
-        server.register_function(person.press, "press")
-        server.register_function(person.teach, "teach")
+        calls: list[Any] = [person.carry_out, person.press, person.teach]
+        for call in calls:
+            server.register_function(call)
         thread = threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True)
         thread.start()
         try:
