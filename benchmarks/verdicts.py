@@ -1,7 +1,7 @@
 """Can a pass be trusted, and does a fail name its cause?
 
 Each run is the real procedure from the TCP to the diagnosis, on the quick bench, in one of eight
-planned cells with new link errors, prints and noise. Three pilot runs of each fault give the size
+planned cells with new link errors, prints and noise. Six pilot runs of each fault give the size
 that just breaks the tolerance. Then:
 
 - mixed: one fault or two, of either sign, most of them near that size;
@@ -19,6 +19,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.quick import Planned
+from cellcal.records.cell import Cell
 from cellcal.sim.catalogue import FAULTS, FOR_MOUNT
 from cellcal.sim.world import Fault
 
@@ -49,20 +50,18 @@ class Bench:
         planned = self.cells[seed // 2 % CELLS]
         with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
             cell = planned.copy(Path(scratch, "cell"), seed, faults)
-            self.config = cell.config
             return planned.calibrate(cell, rendered)
 
     def find_breaking_sizes(self, seeds):
-        self.breaking = {}
-        for name in CAUSES:
+        config = Cell(self.cells[0].folder).config
+        # It breaks the test, and not the cell.
+        self.breaking = {"tile-scale": 100 * config.tolerance / config.test.view}
+        for name in list(CAUSES)[1:]:
             size = FAULTS[name].size
-            if name != "tile-scale":
-                misses = [self.run(next(seeds), [Fault(name, size)]).truth for _ in range(3)]
-                miss = np.median([truth.worst_miss_mm for truth in misses if truth])
-                self.breaking[name] = size * 1000 * self.config.tolerance / miss
-            else:  # it breaks the test, and not the cell
-                self.run(next(seeds), [])
-                self.breaking[name] = 100 * self.config.tolerance / self.config.test.view
+            for _ in range(2):
+                shares = [over(self.run(next(seeds), [Fault(name, size)])) for _ in range(3)]
+                size /= float(np.nanmedian(shares))
+            self.breaking[name] = size
         print(
             self.example,
             "breaks at",

@@ -6,10 +6,10 @@ import numpy as np
 
 from cellcal import geometry as g
 from cellcal.arrays import Array
-from cellcal.errors import DeviceFault
+from cellcal.errors import DeviceFault, Refusal
 from cellcal.plan.aiming import reach_one
 from cellcal.plan.fixtures import Target, reference_target
-from cellcal.plan.probing import NARROW, WIDE, Visit, over_reference
+from cellcal.plan.probing import NARROW, WARY, WIDE, Visit, over_reference
 from cellcal.plan.stations import FIRST_DOUBT
 from cellcal.plan.survey import REFERENCE_DOUBT
 from cellcal.procedures.engine import Engine
@@ -18,6 +18,8 @@ from cellcal.solve.cell import RADIUS_SIGMA, ball_blocks
 from cellcal.solve.estimator import fit
 from cellcal.solve.readings.touches import Contacts
 
+DEEPER_TRIES = 3
+FELT = 2 * g.MM  # the doubt of a ball that has been touched on three sides
 SEARCH_DEPTH = 2 * g.MM  # past the expected contact: the least overtravel of any probe
 
 
@@ -131,24 +133,23 @@ def search_reference(engine: Engine, stage: Stage, name: str) -> Array:
     ).centre
 
 
-def touch_tile(engine: Engine, stage: Stage, station: str, target: Target) -> bool:
-    """Whether a station's ball was found on all sides. It may not be where the camera puts it."""
-    toucher = Toucher(engine, stage, station, target)
+def feel(toucher: Toucher, first: float, over_it: float, pole_within: float) -> bool:
+    """Whether it was found on all sides. The doubt starts at `first`, and falls as it is felt."""
     pole, *sides = toucher.visit.normals(WIDE)
-    felt = [pole]
+    felt, last = [pole], toucher.visit.target.doubt
 
     def touch_side(normal: Array) -> bool:
         if touched := toucher.touch(normal):
             felt.append(normal)
         if np.linalg.matrix_rank(felt, tol=0.1) == 3:
-            toucher.doubting(target.doubt)
+            toucher.doubting(last)
         return touched
 
-    toucher.doubting(FIRST_DOUBT)
+    toucher.doubting(first)
     # A pole far from where it was expected leaves the sides unknown, so they are not risked.
-    if toucher.touch(pole) and toucher.surprise < target.doubt:
+    if toucher.touch(pole) and toucher.surprise < pole_within:
         # It tells only that the tip is over the ball, until two neighbouring sides fix the middle.
-        toucher.doubting(toucher.visit.contact_radius)
+        toucher.doubting(over_it)
         missed = [normal for normal in sides if not touch_side(normal)]
         # A side that lay too far away is within reach once the one opposite has been touched.
         for normal in missed if len(missed) <= 2 else []:
@@ -156,3 +157,31 @@ def touch_tile(engine: Engine, stage: Stage, station: str, target: Target) -> bo
             touch_side(normal)
     toucher.leave()
     return len(toucher.contacts) > len(sides)
+
+
+def touch_tile(engine: Engine, stage: Stage, station: str, target: Target) -> bool:
+    """A station's ball may not be where the camera puts it."""
+    toucher = Toucher(engine, stage, station, target)
+    return feel(toucher, FIRST_DOUBT, toucher.visit.contact_radius, target.doubt)
+
+
+def touch_for_tcp(engine: Engine, name: str, centre: Array, doubt: float) -> float:
+    """Gives how far from `centre` the reference was, which on a poor arm is millimetres.
+
+    A touch that finds nothing is taken deeper only after the probe has been seen to trip again.
+    """
+    config, hover, expected = engine.config, engine.gate.joints, centre
+    for _ in range(DEEPER_TRIES):
+        toucher = Toucher(engine, "tcp", name, reference_target(config, centre, min(doubt, FELT)))
+        if feel(toucher, doubt, doubt, np.inf):
+            return float(np.linalg.norm(toucher.centre - expected))
+        check_probe(engine, name)
+        engine.go_to(hover)
+        deeper = 0.0 if toucher.contacts else toucher.visit.press
+        centre, doubt = toucher.centre - deeper * toucher.visit.normals(WIDE)[0], WARY
+    raise Refusal(
+        "reference-not-found",
+        f"The probe works, but in {name} it cannot find {toucher.visit.target.name} within "
+        "several millimetres of where the controller's poses put it. Check that the tool is "
+        "tight, and then the arm geometry and each joint's zero.",
+    )

@@ -11,7 +11,8 @@ from cellcal.plan.planner import Plan
 from cellcal.plan.probing import WARY
 from cellcal.plan.routes import Tour
 from cellcal.plan.survey import LEAST_DOUBT
-from cellcal.procedures.ball import touch_reference
+from cellcal.procedures.arm_touches import touch_tiles_for_the_arm
+from cellcal.procedures.ball import touch_for_tcp
 from cellcal.procedures.engine import Engine
 from cellcal.procedures.fitting import fit_run, samples_in_the_fit
 from cellcal.procedures.jogging import jog_onto
@@ -54,6 +55,9 @@ def measure(engine: Engine, plan: Plan) -> Result:
     for step in reversed(steps) if engine.config.board.removable else steps:
         step(engine, plan)
     fitted = fit_run(engine.run)
+    if plan.arm and not engine.run.taken("test"):
+        touch_tiles_for_the_arm(engine, plan, fitted)
+        fitted = fit_run(engine.run)
     if fitted.tcp and engine.config.touching == "mark":  # no scout has touched with it
         require_as_typed(engine.config, fitted.tcp.xyz_mm * g.MM, LEAST_DOUBT)
     touch_stations(engine, plan, fitted)
@@ -80,11 +84,9 @@ def _touch_reference(engine: Engine, plan: Plan) -> None:
             target = reference_target(config, survey.ball_m, survey.doubt_m)
             jog_onto(engine, "tcp", stop.name, target, "the mark that `reference` was taught over")
         else:
-            surprises.append(
-                touch_reference(engine, "tcp", stop.name, survey.ball_m, doubt).surprise
-            )
+            surprises.append(touch_for_tcp(engine, stop.name, survey.ball_m, doubt))
             # A good arm finds it alike in every orientation, and need not start so far off.
-            doubt = min(survey.doubt_m + 2 * max(surprises), WARY)
+            doubt = min(survey.doubt_m + 3 * max(surprises), WARY)
 
 
 def _done(run: Run, tour: Tour, stage: Stage, needed: int) -> set[str]:

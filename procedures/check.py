@@ -4,12 +4,11 @@ import numpy as np
 
 from cellcal.errors import BadInput, CellBusy, DeviceFault
 from cellcal.plan.planner import Plan, Replay
-from cellcal.plan.probing import WARY
 from cellcal.procedures.drift import RELAID, Watched, has_drifted, judge_check
 from cellcal.procedures.engine import Engine
 from cellcal.procedures.fitting import samples_in_the_fit
 from cellcal.procedures.planning import completed_plan, show_plan
-from cellcal.procedures.replay import touch_again, view_again, view_where_it_lies
+from cellcal.procedures.replay import BUMPED, touch_again, view_again, view_where_it_lies
 from cellcal.procedures.verify import prove_again, take_under_test
 from cellcal.records.journal import Stage
 from cellcal.records.run import Run
@@ -31,13 +30,14 @@ def check(engine: Engine, calibrated: Run, *, camera_only: bool, full: bool) -> 
             "verify`, or leave --full out.",
         )
     _begin_unattended(engine, plan)
-    _adopt_baseline(engine, calibrated, fitted, replay)
+    watched = Watched(run, fitted)
+    _adopt_baseline(watched, calibrated, replay)
     temperatures = engine.sensors.joint_temperatures().tolist() if engine.sensors else None
 
-    _replay(engine, "check", plan, replay, fitted, camera_only)
-    if has_drifted(run, Watched(run, fitted).change("check")):
-        _replay(engine, "check-again", plan, replay, fitted, camera_only)
-    result = judge_check(run, fitted)
+    _replay(engine, "check", plan, replay, watched, camera_only)
+    if has_drifted(run, watched.change("check")):
+        _replay(engine, "check-again", plan, replay, watched, camera_only)
+    result = judge_check(watched)
     if full and result.verdict == "pass":
         tested = prove_again(engine, calibrated, plan, fitted)
         result = tested.updated(*result.findings, drift=result.drift)
@@ -113,16 +113,16 @@ def _begin_unattended(engine: Engine, plan: Plan) -> None:
     engine.gate.approved_earlier()
 
 
-def _adopt_baseline(engine: Engine, calibrated: Run, fitted: Result, replay: Replay) -> None:
+def _adopt_baseline(watched: Watched, calibrated: Run, replay: Replay) -> None:
     """Always the calibration's own, never a later check's. Failing that, its fit's samples."""
     names = {stop.name for stop in (*replay.views.stops, *replay.touches.stops)}
     own = calibrated.taken("replay") + calibrated.taken("baseline")
-    samples = own or [s for s in samples_in_the_fit(calibrated, fitted) if s.name in names]
-    engine.run.adopt(calibrated, samples, Watched(engine.run, fitted).pattern, "baseline")
+    samples = own or [s for s in samples_in_the_fit(calibrated, watched.fitted) if s.name in names]
+    watched.run.adopt(calibrated, samples, watched.pattern, "baseline")
 
 
 def _replay(
-    engine: Engine, stage: Stage, plan: Plan, replay: Replay, fitted: Result, camera_only: bool
+    engine: Engine, stage: Stage, plan: Plan, replay: Replay, watched: Watched, camera_only: bool
 ) -> None:
     """The camera goes first, since it can show that touching is no longer safe."""
     if engine.config.board.removable:
@@ -131,10 +131,10 @@ def _replay(
         view_again(engine, stage, replay)
     if camera_only or not replay.touches.stops:
         return
-    seen = Watched(engine.run, fitted).change(stage)
+    seen = watched.change(stage)
     if engine.config.board.removable:
         if seen is None:
             return  # only the sight of it shows that the board is not on the flange
         engine.without_board()
-    if seen is None or not seen.is_significant or seen.shift < WARY:
+    if seen is None or not seen.is_significant or seen.shift < BUMPED:
         touch_again(engine, stage, plan, replay)

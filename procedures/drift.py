@@ -1,7 +1,7 @@
 """From a check's samples to its verdict."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from cellcal import geometry as g
 from cellcal.config.proving import STATIONS
@@ -26,6 +26,7 @@ LEAST_SEEN = 0.6  # of the views
 class Watched:
     run: Run
     fitted: Result
+    _changes: dict[tuple[Stage, int], Change | None] = field(default_factory=dict)
 
     @property
     def pattern(self) -> Board:
@@ -38,10 +39,12 @@ class Watched:
 
     def change(self, stage: Stage) -> Change | None:
         then, now = self.run.taken("baseline"), self.run.taken(stage)
-        lying = self.run.config.board.removable
-        return change_between(
-            self.run, self.fitted, then, now, anyway=["board"] * self.relaid, lying=lying
-        )
+        if (key := (stage, len(now))) not in self._changes:
+            anyway, lying = ["board"] * self.relaid, self.run.config.board.removable
+            self._changes[key] = change_between(
+                self.run, self.fitted, then, now, anyway=anyway, lying=lying
+            )
+        return self._changes[key]
 
     def blindness(self) -> str | None:
         """Why a check that found nothing would not show that nothing has moved."""
@@ -76,9 +79,9 @@ def has_drifted(run: Run, change: Change | None) -> bool:
     return bool(change and change.is_significant and change.shift > limit)
 
 
-def judge_check(run: Run, fitted: Result) -> Result:
+def judge_check(watched: Watched) -> Result:
     """Drift is a change that is more than noise, is beyond the limit, and is there twice."""
-    watched = Watched(run, fitted)
+    run = watched.run
     first, again = watched.change("check"), watched.change("check-again")
     result = Result(findings=[RELAID] * watched.relaid)
     drifted = has_drifted(run, first) and has_drifted(run, again)

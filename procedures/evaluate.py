@@ -9,7 +9,7 @@ from cellcal.config.choices import NO_CHOICES, Choices
 from cellcal.config.proving import STATIONS
 from cellcal.config.settings import Config
 from cellcal.errors import BadInput, Verdict
-from cellcal.procedures.drift import judge_check
+from cellcal.procedures.drift import Watched, judge_check
 from cellcal.procedures.fitting import fit_run, samples_in_the_fit
 from cellcal.procedures.replay import change_between
 from cellcal.procedures.stations import MISPLACED, NOT_FOUND, Stations
@@ -46,7 +46,7 @@ def solve_run(run: Run, exclude: Collection[int] = (), choices: Choices = NO_CHO
 
 
 def judge_whole_check(run: Run, fitted: Result) -> Result:
-    checked = judge_check(run, fitted)
+    checked = judge_check(Watched(run, fitted))
     if not run.taken("test"):
         return checked
     return judge_run(run, fitted).updated(*checked.findings, drift=checked.drift)

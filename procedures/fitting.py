@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
+import numpy as np
+
 from cellcal.config.choices import NO_CHOICES, Choices
 from cellcal.config.settings import LEAST_VIEWS
 from cellcal.errors import BadInput, Refusal
@@ -10,6 +12,7 @@ from cellcal.records.run import Run
 from cellcal.result import Result
 from cellcal.solve.cell import solve_cell
 from cellcal.solve.handeye import MIN_VIEWS, HandEye
+from cellcal.solve.readings.touches import TileContacts
 from cellcal.vision.detect import usable
 
 
@@ -41,11 +44,17 @@ def samples_in_the_fit(run: Run, fitted: Result) -> list[Sample]:
     ]
 
 
+def _on_tiles(run: Run, contacts: Sequence[Sample]) -> TileContacts | None:
+    stations = [sample.name.partition(",")[0] for sample in contacts]
+    balls = np.unique(stations, return_inverse=True)[1]
+    return TileContacts(run.arm_poses(contacts), balls) if contacts else None
+
+
 def fit_run(run: Run, exclude: Collection[int] = (), choices: Choices = NO_CHOICES) -> Result:
     """The calibration. Neither the scout's samples nor the touch test's enter it."""
     plan, choices = run.read_plan(), choices.overriding(run.config.solve.choices)
     kinds = {row: (sample.stage, sample.kind) for row, sample in enumerate(run.samples)}
-    fitted = [("hand-eye", "view"), ("tcp", "contact")]
+    fitted = [("hand-eye", "view"), ("tcp", "contact"), ("arm", "contact")]
     for row in exclude:
         if kinds.get(row) not in fitted:
             raise BadInput(
@@ -53,7 +62,7 @@ def fit_run(run: Run, exclude: Collection[int] = (), choices: Choices = NO_CHOIC
                 f"Row {row} is not a sample of the fit. Give a hand-eye view or a tcp contact, "
                 "counting the lines of journal.jsonl from 0.",
             )
-    views, contacts = (
+    views, contacts, on_tiles = (
         [r for r in kinds if kinds[r] == kind and r not in exclude] for kind in fitted
     )
     if not (views and contacts):
@@ -69,8 +78,9 @@ def fit_run(run: Run, exclude: Collection[int] = (), choices: Choices = NO_CHOIC
         plan.survey.ball_m,
         plan.region,
         choices,
+        _on_tiles(run, [run.samples[row] for row in on_tiles]),
     )
-    rows = views + contacts
+    rows = views + contacts + on_tiles
     return result.updated(
         board_moved_before=result.board_moved_before and rows[result.board_moved_before],
         excluded=sorted({*exclude, *(rows[index] for index in result.excluded or [])}),

@@ -133,7 +133,8 @@ class Gate:
             raise self._fault(
                 "unexpected-contact",
                 "The probe tripped where nothing should be, and the arm was stopped. Jog it clear, "
-                "then check the probe's cable, and that the cell is as cell.toml describes it.",
+                "then check the probe's cable, the tool, the arm geometry, and that the cell is as "
+                "cell.toml describes it.",
             )
 
     def _drive(self, move: Move, *, armed: bool) -> ArmState | None:

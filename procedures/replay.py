@@ -10,7 +10,7 @@ from cellcal.arrays import Array
 from cellcal.config.proving import STATIONS
 from cellcal.plan.fixtures import reference_target
 from cellcal.plan.planner import Plan, Replay
-from cellcal.plan.probing import WARY, WIDE
+from cellcal.plan.probing import WIDE
 from cellcal.plan.routes import Tour
 from cellcal.procedures.ball import Toucher, no_contact
 from cellcal.procedures.engine import Engine
@@ -27,6 +27,7 @@ from cellcal.vision.detect import usable
 TOUCHES = 3  # the pole, and two neighbouring sides
 # A pole that is further off than this may mean a ball that stands in the way to its sides.
 SIDES_WITHIN = 0.5 * g.MM
+BUMPED = 3 * g.MM  # how far the reference may be from where it was
 SAME_VIEW, SAME_TURN = 5e-3, np.radians(0.5)
 SAME_SIDE = 7 * g.MM
 
@@ -45,7 +46,7 @@ def view_where_it_lies(engine: Engine, stage: Stage, plan: Plan) -> None:
 
 
 def touch_again(engine: Engine, stage: Stage, plan: Plan, replay: Replay) -> None:
-    doubt, centre = WARY, plan.survey.ball_m
+    doubt, centre = BUMPED, plan.survey.ball_m
     for stop in engine.follow("Touches again", replay.touches):
         toucher = Toucher(engine, stage, stop.name, reference_target(engine.config, centre, doubt))
         pole, *sides = toucher.visit.normals(WIDE)[:TOUCHES]
@@ -56,7 +57,7 @@ def touch_again(engine: Engine, stage: Stage, plan: Plan, replay: Replay) -> Non
                 toucher.touch(normal)
         toucher.leave()
         if len(toucher.contacts) > len(sides) and toucher.surprise < SIDES_WITHIN / 2:
-            doubt = min(plan.survey.doubt_m, WARY)
+            doubt = min(plan.survey.doubt_m, BUMPED)
 
 
 def change_between(

@@ -99,7 +99,7 @@ def _measure(
         _back_from_view(engine, tour)
         return
     gate.travel(hover.route_rad)
-    target, found = _target(engine, stations, station, sighting), True
+    target, found = target_for(engine, stations, station, sighting), True
     if config.touching == "ball":
         found = touch_tile(engine, stage, name, target)
     else:
@@ -114,7 +114,7 @@ def _back_from_view(engine: Engine, tour: Tour) -> None:
     engine.gate.travel(np.vstack([tour.stops[0].route_rad[-2::-1], engine.run.taught.park]))
 
 
-def _target(engine: Engine, stations: Stations, station: str, sighting: Sighting) -> Target:
+def target_for(engine: Engine, stations: Stations, station: str, sighting: Sighting) -> Target:
     """As the gate has it: by the controller's poses, and with the tip that the scene knows."""
     doubt = TILE_DOUBT if engine.config.touching == "ball" else CORNER_DOUBT
     target = station_target(engine.config, station, sighting.base_T_piece, doubt)

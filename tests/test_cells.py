@@ -184,7 +184,8 @@ import sys, time
 from cellcal.drivers.protocols import Step
 from cellcal.drivers.terminal import TerminalOperator
 operator = TerminalOperator(approved=True)
-for ask in [lambda: operator.jog(None, "Jog.")] * 3 + [lambda: operator.carry_out(Step("turn", "", "Turn."))]:
+step = lambda: operator.carry_out(Step("turn", "", "Turn."))
+for ask in [lambda: operator.jog(None, "Jog.")] * 3 + [step]:
     print("moving", flush=True)
     time.sleep(0.4)
     try:

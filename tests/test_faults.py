@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from benchmarks import quick
 from cellcal.cli.main import run
 from cellcal.records.run import Run
 from cellcal.sim import catalogue
@@ -136,3 +137,20 @@ def test_help_lists_every_fault_and_a_wrong_one_makes_no_cell(tmp_path, capsys):
     ):
         assert codes(cellcal("demo", tmp_path / "cell", "--fault", wrong)) == ["bad-fault"]
     assert not (tmp_path / "cell").exists()
+
+
+def test_a_poor_arm_fails_as_exported_and_passes_through_its_corrected_links(tmp_path):
+    settings = {"plan.arm_poses": 10, "plan.views": 12, "robot.link_error_mm": 0.5}
+    bench = quick.Planned.make(tmp_path / "plan", WRIST, 0, settings)
+    cell = bench.copy(tmp_path / "cell", 1, [Fault("link-error", 0.5)])
+    exported, corrected = bench.calibrate(cell), quick.verify(cell, corrected=True)
+    assert (exported.verdict, exported.touch_test.scope.arm) == ("fail", "controller")
+    assert (corrected.verdict, corrected.touch_test.scope.arm) == ("pass", "corrected")
+    assert corrected.truth.worst_miss_mm < 0.25 < 0.6 < exported.truth.worst_miss_mm
+    assert sum(sample.kind == "contact" for sample in cell.latest_run().taken("arm")) == 25
+    assert cell.active_run() is None
+
+
+def test_a_joint_that_is_far_off_is_still_measured_and_named(planned, tmp_path):
+    result = calibrate(planned, tmp_path / "cell", FIXED, "joint-zero=0.7")
+    assert (result.verdict, result.touch_test.causes[0]) == ("fail", "joint-zero")

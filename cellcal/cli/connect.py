@@ -16,6 +16,7 @@ from cellcal.drivers.ur.arm import UrArm
 from cellcal.errors import BadInput
 from cellcal.formats.files import read_text
 from cellcal.records.cell import Cell
+from cellcal.sim.devices import SimArm
 from cellcal.sim.folder import OPERATOR, ServedClock, simulated_devices
 from cellcal.sim.operator import SimOperator
 from cellcal.sim.servers.person import RemotePerson
@@ -89,7 +90,7 @@ class Wiring:
         arm = self.arm()
         if to_move:
             arm.require_free()
-        sensors = self._simulated.sensors if self._simulated else self._ur
+        sensors = arm if isinstance(arm, UrArm | SimArm) else None
         probe = self.probe() if probing else NoProbe()
         return Devices(arm, self.camera(), probe, self.clock, self._operator, sensors)
 

@@ -1,10 +1,27 @@
 from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from cellcal.cli.options import CellFolder, Json, Outcome, Yes
+from cellcal.cli.tracker_poses import USUAL_POSES, tracker_poses
 
 
-def plan(folder: CellFolder = Path(), yes: Yes = False, json: Json = False) -> Outcome:
+def plan(
+    folder: CellFolder = Path(),
+    yes: Yes = False,
+    tracker: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Only write poses for a tracker to measure. Nothing moves."
+        ),
+    ] = None,
+    poses: Annotated[int, typer.Option(metavar="N", help="How many, for --tracker.")] = USUAL_POSES,
+    json: Json = False,
+) -> Outcome:
     """Scout the cell slowly, then show the job's path and take its approval."""
+    if tracker:
+        return tracker_poses(folder, tracker, poses)
     from cellcal.cli.connect import wired
     from cellcal.procedures.engine import conduct, start_run
     from cellcal.procedures.planning import plan_only

@@ -1,19 +1,22 @@
-"""The tool's orientations at the reference, chosen for what they tell of the TCP."""
+"""The tool's orientations at a ball, pad or mark, chosen for what they tell."""
 
 import numpy as np
 
 from cellcal import geometry as g
 from cellcal.arrays import Array
+from cellcal.config.proving import STATIONS
 from cellcal.config.settings import LEAST_ORIENTATIONS
-from cellcal.plan.aiming import leaning, random_leans, reach
-from cellcal.plan.fixtures import REFERENCES
+from cellcal.plan.aiming import leaning, random_leans, reach, view_turned_to
+from cellcal.plan.fixtures import REFERENCES, Target
 from cellcal.plan.information import Forecast
 from cellcal.plan.probing import WIDE, Visit, over_reference, reference
 from cellcal.plan.scene import Scene
+from cellcal.plan.stations import require_room, station_hovers, typed_target
 from cellcal.plan.vetting import Vetting
 from cellcal.solve.cell import tip_readings
 from cellcal.solve.model import Values, values_of
 from cellcal.solve.readings.arm import ArmPoses
+from cellcal.solve.readings.touches import TileContacts
 
 CANDIDATES = 400
 # A person must see the tip on a mark, and a pad shows the tool's length only when far tilted.
@@ -32,14 +35,9 @@ def choose_orientations(scene: Scene, forecast: Forecast, goal: Values, count: i
     hovers, allowed = reach(scene, over_reference(scene, rotations), near)
     hovers, values = hovers[allowed], values_of(forecast.model)
 
-    vetting, chosen = Vetting(scene, hovers, target), []
+    vetting, chosen = Vetting(scene, hovers, lambda hover: Visit(scene, hover, target).moves()), []
     if len(hovers):
-        visits = [Visit(scene, hover, target) for hover in hovers]
-        tips = np.concatenate([target.centre + v.contact_radius * v.normals(WIDE) for v in visits])
-        each = len(tips) // len(hovers)
-        # The hover's joints are near enough to the contacts' to stand in for them.
-        poses = g.holding(scene.tip, np.repeat(rotations[allowed], each, axis=0), tips)
-        arm = ArmPoses(poses, np.repeat(hovers, each, axis=0), scene.chain)
+        arm = _contacts(scene, hovers, target)
         rows = forecast.whitened(tip_readings(config, arm).rows(values))
         chosen = forecast.choose(
             rows.reshape(len(hovers), -1, rows.shape[-1]), goal, count, vetting
@@ -47,3 +45,32 @@ def choose_orientations(scene: Scene, forecast: Forecast, goal: Values, count: i
     name = REFERENCES[target.kind]
     remedy = f"Give {name} more free space, or raise it."
     return vetting.require(chosen, LEAST_ORIENTATIONS, f"orientations at {name}", remedy)
+
+
+def choose_at_station(
+    scene: Scene, forecast: Forecast, goal: Values, station: str, count: int
+) -> Array:
+    """Orientations at a mounted tile's ball, which show the arm far from the reference."""
+    target, number = typed_target(scene.config, station), STATIONS.index(station)
+    near, random = view_turned_to(scene, target.centre), np.random.default_rng(number)
+    leans = random_leans(random, CANDIDATES // 4, TILTS["ball"], scene.config.robot.wrist3_range)
+    rotations = leaning(scene.chain.flange(near)[:3, :3], -g.UP, *leans)
+    hovers, allowed = reach(scene, station_hovers(scene, station, rotations), near)
+    if not len(hovers := hovers[allowed]):
+        return hovers
+    arm = _contacts(scene, hovers, target)
+    contacts = TileContacts(arm, np.full(len(arm), number))
+    rows = forecast.whitened(contacts.rows(values_of(forecast.model)))
+    vetting = Vetting(scene, hovers, lambda hover: require_room(scene, hover, target))
+    return hovers[
+        forecast.choose(rows.reshape(len(hovers), -1, rows.shape[-1]), goal, count, vetting)
+    ]
+
+
+def _contacts(scene: Scene, hovers: Array, target: Target) -> ArmPoses:
+    """Those of each hover in turn. Its joints are near enough to stand in for theirs."""
+    visits = [Visit(scene, hover, target) for hover in hovers]
+    tips = np.concatenate([target.centre + v.contact_radius * v.normals(WIDE) for v in visits])
+    each = len(tips) // len(hovers)
+    poses = g.holding(scene.tip, np.repeat([v.rotation for v in visits], each, axis=0), tips)
+    return ArmPoses(poses, np.repeat(hovers, each, axis=0), scene.chain)

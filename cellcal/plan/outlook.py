@@ -25,6 +25,7 @@ class Outlook:
     summary: PlanSummary
     config: Config
     proof: str
+    touches_tiles: bool
 
     def __str__(self) -> str:
         plan, config = self.summary, self.config
@@ -32,6 +33,7 @@ class Outlook:
             f"{REFERENCES[config.touching]} in {plan.orientations} orientations"
             * bool(plan.orientations),
             f"{plan.views} views of the board" * bool(plan.views),
+            "the tiles' balls, for the arm itself" * (self.touches_tiles),
             "five stations",
             "a few poses again",
         ]
@@ -60,8 +62,9 @@ def outlook(scene: Scene, plan: Plan) -> Outlook:
         (stop, replace(reference(bare), doubt=min(bare.doubt, WARY))) for stop in plan.touches.stops
     ]
     visits += [
-        (tour.stops[-1], replace(typed_target(config, name), doubt=USUAL_TILE_DOUBT))
-        for name, tour in plan.stations.items()
+        (stop, replace(typed_target(config, name), doubt=USUAL_TILE_DOUBT))
+        for name, tour in (*plan.stations.items(), *plan.arm.items())
+        for stop in tour.stops[1:]
     ]
     touching = [_duration(Visit(bare, stop.joints, target).moves()) for stop, target in visits]
     replayed = len(plan.replay.touches.stops) * REPLAYED_SHARE * touching[0] if plan.replay else 0
@@ -83,7 +86,7 @@ def outlook(scene: Scene, plan: Plan) -> Outlook:
         test_uncertainty_mm=worst.uncertainty_mm if worst else None,
         miss_sigma_mm=plan.expected_miss_sigma_m / g.MM,
     )
-    return Outlook(summary, config, provability(config, worst))
+    return Outlook(summary, config, provability(config, worst), bool(plan.arm))
 
 
 def _duration(moves: list[Move]) -> float:

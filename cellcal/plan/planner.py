@@ -8,16 +8,16 @@ import numpy as np
 from cellcal import geometry as g
 from cellcal.arrays import Array
 from cellcal.config.proving import STATIONS
-from cellcal.config.settings import Config
+from cellcal.config.settings import LEAST_VIEWS, Config
 from cellcal.plan.information import Forecast
-from cellcal.plan.orientations import choose_orientations
+from cellcal.plan.orientations import choose_at_station, choose_orientations
 from cellcal.plan.routes import STOP_COST, Tour, distances, quickest_order, tour
 from cellcal.plan.scene import Scene
-from cellcal.plan.stations import plan_scale_views, plan_stations, working_region
+from cellcal.plan.stations import plan_scale_views, plan_stations, typed_target, working_region
 from cellcal.plan.survey import Survey
 from cellcal.plan.views import choose_views
 from cellcal.solve.camera import camera_blocks
-from cellcal.solve.cell import reference_blocks
+from cellcal.solve.cell import contact_radius, reference_blocks
 from cellcal.solve.export import region_gains
 from cellcal.solve.model import Block, Model, values_of
 from cellcal.solve.noise import Levels
@@ -26,6 +26,7 @@ from cellcal.solve.region import Region
 from cellcal.solve.touch_test import stated_levels
 
 LINK_TURN_PER_METRE = 1.5  # rad of a link's angular error, for a metre of its shift
+FARTHEST_FOR_THE_ARM = 2.2  # times the usual distance
 REPLAYED_VIEWS, REPLAYED_ORIENTATIONS = 5, {"ball": 3, "pad": 6, "mark": 0}
 
 
@@ -49,6 +50,8 @@ class Plan:
     expected_miss_sigma_m: float
     scale_views: dict[str, Tour] = field(default_factory=dict)
     replay: Replay | None = None
+    # For the arm's own parameters: a view of a station's tile, then hovers over its ball.
+    arm: dict[str, Tour] = field(default_factory=dict)
     format: Literal[1] = 1
 
     def __post_init__(self) -> None:
@@ -63,6 +66,7 @@ class Plan:
         return replace(
             self,
             touches=nothing if touches else self.touches,
+            arm={} if touches and views else self.arm,
             views=nothing if views else self.views,
         )
 
@@ -75,7 +79,12 @@ class Plan:
     @property
     def touching(self) -> list[Tour]:
         """The others, for which it may be off the flange."""
-        tours = [self.touches, *self.stations.values(), *self.scale_views.values()]
+        tours = [
+            self.touches,
+            *self.stations.values(),
+            *self.scale_views.values(),
+            *self.arm.values(),
+        ]
         tours += [self.replay.touches] if self.replay else []
         return [tour for tour in tours if tour.stops]
 
@@ -90,7 +99,10 @@ def make_plan(scene: Scene, survey: Survey) -> Plan:
     forecast = Forecast(_model(scene, survey), _levels(config, survey))
     tcp, miss = {"tip": np.eye(3)}, _miss(scene, survey, region, forecast.model)
     hovers = choose_orientations(scene, forecast, tcp, config.plan.orientations)
-    views = choose_views(scene, survey, forecast, miss, config.plan.views)
+    views, arm = choose_views(scene, survey, forecast, miss, config.plan.views), dict[str, Tour]()
+    if config.plan.arm_poses:
+        more_views, arm = _for_the_arm(scene, survey, region, forecast, stations)
+        views = np.vstack([views, more_views])
 
     def visiting(scene: Scene, what: str, poses: Array) -> Tour:
         """The first pose is taken again at the end, as a measure of noise that needs no model."""
@@ -100,7 +112,29 @@ def make_plan(scene: Scene, survey: Survey) -> Plan:
 
     tours = visiting(scene.bare, "orientation", hovers), visiting(scene, "view", views)
     sigmas = forecast.rms(tcp), forecast.rms({"camera": np.eye(3, 6)}), forecast.rms(miss)
-    return completed(scene, Plan(survey, *tours, stations, region, *sigmas))
+    return completed(scene, Plan(survey, *tours, stations, region, *sigmas, arm=arm))
+
+
+def _touches_tiles(config: Config) -> bool:
+    return (
+        bool(config.plan.arm_poses) and config.touching == "ball" and config.test.tiles == "mounted"
+    )
+
+
+def _for_the_arm(
+    scene: Scene, survey: Survey, region: Region, forecast: Forecast, stations: dict[str, Tour]
+) -> tuple[Array, dict[str, Tour]]:
+    """More poses, for where the corrected arm puts the tip: half at the stations, and half views."""
+    config, values, tours = scene.config, values_of(forecast.model), {}
+    touched = region.touched(scene.chain, values)
+    goal = {"tip": touched["tip"], "links": touched["links"]}
+    each = max(1, round(config.plan.arm_poses / 2 / len(STATIONS))) * _touches_tiles(config)
+    for name in STATIONS if each else ():
+        hovers = quickest_order(scene, choose_at_station(scene.bare, forecast, goal, name, each))
+        names = [name, *(f"{name}, orientation {number + 1}" for number in range(len(hovers)))]
+        tours[name] = tour(scene.bare, names, [stations[name].stops[0].joints, *hovers])
+    count = max(config.plan.arm_poses - each * len(STATIONS), LEAST_VIEWS)
+    return choose_views(scene, survey, forecast, goal, count, FARTHEST_FOR_THE_ARM), tours
 
 
 def completed(scene: Scene, plan: Plan) -> Plan:
@@ -153,7 +187,13 @@ def _model(scene: Scene, survey: Survey) -> Model:
     config = scene.config
     # The scout's distortion is loose, and would fold far-off points back into the image.
     lens = replace(survey.lens, distortion=np.zeros(5))
+    tiles = {}
+    if _touches_tiles(config):
+        centres = np.concatenate([typed_target(config, name).centre for name in STATIONS])
+        radius = np.array([contact_radius(config, config.piece(STATIONS[0]).ball)])
+        tiles = {"tile_balls": Block.of_vector(centres), "tile_radius": Block.of_vector(radius)}
     return {
+        **tiles,
         "camera": Block.of_pose(survey.camera),
         "board": Block.of_pose(survey.board),
         **camera_blocks(config.board.spec, lens),

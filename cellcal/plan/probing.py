@@ -17,7 +17,7 @@ from cellcal.solve.cell import contact_radius
 WIDE = np.radians(65)  # the shank would strike at about 108°
 # Near the pole, a sideways error hardly changes how soon the contact comes.
 NARROW = np.radians(20)
-WARY = 3 * g.MM  # the doubt of the reference in a new orientation, on a poor arm
+WARY = 5 * g.MM  # the doubt of the reference in a new orientation, on a poor arm
 SPARE = 1 * g.MM  # beyond the target's doubt, where a touch starts
 
 

@@ -168,22 +168,29 @@ def typed_target(config: Config, station: str) -> Target:
 def _hover(scene: Scene, name: str, place: Array, roll: float, azimuth: float) -> Array:
     target, near = typed_target(scene.config, name), view_turned_to(scene, place)
     rotations = _choices(scene, scene.chain.flange(near)[:3, :3], roll, azimuth)
-    piece = scene.config.piece(name)
-    top = place[2] + max(piece.ball / 2 - piece.ball_centre[2], BOARD_DOUBT) + TILE_PLACE_DOUBT[2]
-    # The tile may lie anywhere near its typed place, and the run must not stall there.
-    shifts = np.array([[1, 1, 0], [1, -1, 0], [-1, 1, 0], [-1, -1, 0]]) * TILE_PLACE_DOUBT
     reasons = []
-    for pose in hover_poses(scene, rotations, target.centre, top):
+    for pose in station_hovers(scene, name, rotations):
         try:
             hover = reach_one(scene, pose, near)
-            Visit(scene, hover, target).moves()
-            for shift in shifts:
-                Visit(scene, hover, target.at(target.centre + shift)).check_touches()
+            require_room(scene, hover, target)
         except PathBlocked as blocked:
             reasons.append(blocked)
         else:
             return hover
     raise reasons[0]
+
+
+def station_hovers(scene: Scene, name: str, rotations: Array) -> Array:
+    place, piece = scene.config.test.places.by_station()[name], scene.config.piece(name)
+    top = place[2] + max(piece.ball / 2 - piece.ball_centre[2], BOARD_DOUBT) + TILE_PLACE_DOUBT[2]
+    return hover_poses(scene, rotations, typed_target(scene.config, name).centre, top)
+
+
+def require_room(scene: Scene, hover: Array, target: Target) -> None:
+    """The tile may lie anywhere near its typed place, and the run must not stall there."""
+    Visit(scene, hover, target).moves()
+    for shift in np.array([[1, 1, 0], [1, -1, 0], [-1, 1, 0], [-1, -1, 0]]) * TILE_PLACE_DOUBT:
+        Visit(scene, hover, target.at(target.centre + shift)).check_touches()
 
 
 def working_region(scene: Scene, survey: Survey) -> Region:

@@ -1,9 +1,9 @@
 """The costly check of a candidate pose, which is made only of those that would be taken."""
 
+from collections.abc import Callable
+
 from cellcal.arrays import Array
 from cellcal.errors import PathBlocked
-from cellcal.plan.fixtures import Target
-from cellcal.plan.probing import Visit
 from cellcal.plan.routes import route
 from cellcal.plan.scene import Scene
 
@@ -13,16 +13,17 @@ MAX_REJECTIONS = 40
 class Vetting:
     """Accepts poses that have a route from `park`, and keeps the reasons for the others."""
 
-    def __init__(self, scene: Scene, poses: Array, target: Target | None = None) -> None:
-        self.scene, self.poses, self.target = scene, poses, target
+    def __init__(
+        self, scene: Scene, poses: Array, check: Callable[[Array], object] = lambda _: None
+    ) -> None:
+        self.scene, self.poses, self.check = scene, poses, check
         self.reasons: list[str] = []
 
     def __call__(self, index: int) -> bool:
         if len(self.reasons) >= MAX_REJECTIONS:
             return False
         try:
-            if self.target:
-                Visit(self.scene, self.poses[index], self.target).moves()
+            self.check(self.poses[index])
             route(self.scene, self.scene.taught.park, self.poses[index])
         except PathBlocked as blocked:
             self.reasons.append(blocked.message)

@@ -24,6 +24,7 @@ CANDIDATES = 2500
 LEAST_SQUARE_PX = 25
 LEAST_SHARE_SEEN = 0.4
 STEEPEST_SIGHT = np.radians(60)
+USUAL_FARTHEST = 1.3  # times the distance of `view`, or of the work
 ABOVE_WORK = (0.1, 0.45)  # of the camera's distance: where a board on the flange is shown
 
 
@@ -33,11 +34,11 @@ def choose_views(
     forecast: Forecast,
     goal: Values,
     count: int,
-    farthest: float = 1.3,
+    farthest: float = USUAL_FARTHEST,
 ) -> Array:
     config, values = scene.config, values_of(forecast.model)
     board, lens = config.board.spec, replace(survey.lens, distortion=values["distortion"])
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(int(farthest > USUAL_FARTHEST))
     if config.camera.is_fixed:
         flanges, near = _showing_the_board(scene, survey, random)
     else:

@@ -17,6 +17,7 @@ Stage = Literal[
     "recheck",
     "tcp",
     "hand-eye",
+    "arm",
     "scale",
     "reversal",
     "test",

@@ -22,7 +22,7 @@ def draw_plan(scene: Scene, plan: Plan) -> bytes:
     """A PNG. It shows the tip's path, and in grey all that the arm, tool and camera sweep."""
     figure = Figure(figsize=(12, 6), layout="constrained")
     stages = {
-        "TCP": ([plan.touches], "#c2572f"),
+        "TCP": ([plan.touches, *plan.arm.values()], "#c2572f"),
         "Hand-eye": ([plan.views], "#2f6fc2"),
         "Touch test": ([*plan.stations.values(), *plan.scale_views.values()], "#1a7f45"),
     }

@@ -3,25 +3,25 @@
 from dataclasses import dataclass
 from typing import Self
 
-import numpy as np
-
 from cellcal import geometry as g
 from cellcal.arrays import Array
 from cellcal.errors import BadInput
-from cellcal.result import TRANSFORM_KEYS, Frames, Mount, Result
+from cellcal.kinematics.robot import Robot
+from cellcal.result import TRANSFORM_KEYS, CorrectedArm, Frames, Mount, Result
+from cellcal.solve.corrected import Corrected
 from cellcal.solve.readings.arm import ArmPoses
 from cellcal.vision.lens import Lens
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """The exported numbers or, with `links`, those of the corrected arm."""
+    """The exported numbers or, with `fitted_arm`, those of the corrected arm."""
 
     mount: Mount
     tip_in_flange: Array
     camera: Array  # in the flange or, if it is fixed, in the base
     lens: Lens
-    links: Array | None = None
+    fitted_arm: CorrectedArm | None = None
 
     @classmethod
     def from_result(cls, result: Result, *, corrected: bool = False) -> Self:
@@ -37,18 +37,15 @@ class Calibration:
             raise BadInput(
                 "no-calibration", "The stored result holds no calibration. Run `cellcal calibrate`."
             )
-        links = None
-        if arm:
-            links = np.hstack([arm.link_shift_mm * g.MM, np.radians(arm.link_turn_deg)]).ravel()
         lens = Lens.from_intrinsics(result.intrinsics)
-        return cls(result.mount, frames.tcp.xyz_mm * g.MM, camera.matrix_m, lens, links)
+        return cls(result.mount, frames.tcp.xyz_mm * g.MM, camera.matrix_m, lens, arm)
 
     def poses(self, reported: ArmPoses) -> ArmPoses:
-        if self.links is None:
+        if not (self.fitted_arm and reported.chain and reported.joints is not None):
             return reported
-        return ArmPoses(
-            reported.flange({"links": self.links}).pose, reported.joints, reported.chain
-        )
+        arm = Corrected(Robot(reported.chain, None, calibrated=True), self.fitted_arm)
+        flanges = arm.flange(reported.joints) @ reported.chain_T_reported
+        return ArmPoses(flanges, reported.joints, reported.chain)
 
     def base_T_camera(self, base_T_flange: Array) -> Array:
         return base_T_flange @ self.camera if self.mount == "eye-in-hand" else self.camera

@@ -20,7 +20,7 @@ from cellcal.solve.joint_zero import joint_zero
 from cellcal.solve.model import Block, Readings
 from cellcal.solve.moved_board import fit_allowing_a_move
 from cellcal.solve.readings.arm import ArmPoses
-from cellcal.solve.readings.touches import Contacts, PadContacts, Pivots
+from cellcal.solve.readings.touches import Contacts, PadContacts, Pivots, TileContacts
 from cellcal.solve.region import Region
 from cellcal.solve.screen import require_majority
 from cellcal.solve.statistics import rms
@@ -58,6 +58,19 @@ def reference_blocks(config: Config, tip: Array, reference: Array) -> dict[str, 
     return ball_blocks(tip, reference, radius) | {"pre_travel": pre_travel}
 
 
+def tile_blocks(config: Config, tip: Array, contacts: TileContacts) -> dict[str, Block]:
+    """Each ball starts a little beyond the mean of its contacts, which lies inside it."""
+    flanges, radius = contacts.arm.base_T_flange, contact_radius(config, config.piece("near").ball)
+    inside = g.place(flanges, tip + radius / 2 * g.UP)
+    centres = [
+        inside[contacts.ball == ball].mean(axis=0) for ball in range(contacts.ball.max() + 1)
+    ]
+    return {
+        "tile_balls": Block.of_vector(np.concatenate(centres)).believed(10 * g.MM),
+        "tile_radius": Block.of_vector(np.array([radius])).believed(RADIUS_SIGMA),
+    }
+
+
 def tip_readings(config: Config, contacts: ArmPoses) -> Readings:
     if config.touching == "mark":
         return Pivots(contacts)
@@ -72,12 +85,17 @@ def solve_cell(
     ball: Array,
     region: Region,
     choices: Choices = NO_CHOICES,
+    on_tiles: TileContacts | None = None,
 ) -> Result:
-    """`tip` and `ball` are only a start. Rows count the views, then the contacts."""
+    """`tip` and `ball` are only a start. Rows count the views, the contacts, then `on_tiles`."""
     require_turns(contacts.base_T_flange, "the tip's offset")
     blocks, readings = reference_blocks(config, tip, ball), tip_readings(config, contacts)
+    if on_tiles:
+        blocks |= tile_blocks(config, tip, on_tiles)
     try:
-        views, fit = fit_allowing_a_move(views, blocks, [readings], choices)
+        views, fit = fit_allowing_a_move(
+            views, blocks, [readings, *filter(None, [on_tiles])], choices
+        )
     except Refusal:
         _require_fresh_images(views)
         raise
@@ -97,12 +115,16 @@ def solve_cell(
         *joint_zero(fit),
         board_moved_before=None if moved is None else int(views.rows[moved.sum()]),
     )
-    distances = np.linalg.norm(misfit, axis=1)
+    distances, more = np.linalg.norm(misfit, axis=1), fit.kept[2] if on_tiles else kept[:0]
     return result.checked(
         *_contact_checks(config, fit, contacts[kept], misfit[kept], budget)
     ).updated(
-        samples=views.total + len(kept),
-        excluded=[*(result.excluded or []), *rows[~kept].tolist()],
+        samples=views.total + len(kept) + len(more),
+        excluded=[
+            *(result.excluded or []),
+            *rows[~kept].tolist(),
+            *(rows[-1] + 1 + np.flatnonzero(~more)).tolist(),
+        ],
         residual={**(result.residual or {}), "contact_mm": rms(distances[kept]) / g.MM},
         per_sample=[
             *(result.per_sample or []),

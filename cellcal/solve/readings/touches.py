@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cellcal import geometry as g
 from cellcal.solve.model import Rows, Values
@@ -73,3 +74,21 @@ class PadContacts:
             jacobian={"tip": flange.pose[:, 2:3, :3], "pad": -ones},
             noise={"probe": ones},
         )
+
+
+@dataclass(frozen=True)
+class TileContacts:
+    """Contacts on the tiles' balls, whose centres and radius are unknown. `ball` says which."""
+
+    arm: ArmPoses
+    ball: NDArray[np.intp]
+
+    def rows(self, values: Values) -> Rows:
+        centres = values["tile_balls"].reshape(-1, 3)
+        own = {"ball": centres[self.ball], "radius": values["tile_radius"]}
+        rows = Contacts(self.arm).rows({**values, **own})
+        jacobian = dict(rows.jacobian)
+        which = np.repeat(np.eye(len(centres))[self.ball], 3, axis=1)[:, None]
+        jacobian["tile_balls"] = which * np.tile(jacobian.pop("ball"), len(centres))
+        jacobian["tile_radius"] = jacobian.pop("radius")
+        return Rows(rows.residual, jacobian, rows.noise)
