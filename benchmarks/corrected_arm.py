@@ -1,4 +1,4 @@
-"""A cell with 0.5 mm of error in every link: the touch test as exported, and through the corrected arm.
+"""A cell with 0.5 mm of error in every link: the touch test as exported, and when corrected.
 
 Each seed is a whole `cellcal calibrate` and `cellcal verify --corrected` in the simulator, with
 rendered images. With `quick`, they run on the quick bench, with and without poses for the arm.

@@ -124,7 +124,7 @@ def _touches_tiles(config: Config) -> bool:
 def _for_the_arm(
     scene: Scene, survey: Survey, region: Region, forecast: Forecast, stations: dict[str, Tour]
 ) -> tuple[Array, dict[str, Tour]]:
-    """More poses, for where the corrected arm puts the tip: half at the stations, and half views."""
+    """More poses, for where the corrected arm puts the tip: half at the tiles, half views."""
     config, values, tours = scene.config, values_of(forecast.model), {}
     touched = region.touched(scene.chain, values)
     goal = {"tip": touched["tip"], "links": touched["links"]}
