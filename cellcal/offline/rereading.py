@@ -16,6 +16,7 @@ from cellcal.result import Finding, Mount, warning
 from cellcal.solve.recording import PRINT_ERROR
 
 MOST_TRIED = 40  # pairs of rotation readings
+NEAREST, FARTHEST = 0.02, 5.0  # m, of a board from its camera
 WIDEST_VIEW = np.radians(80)  # off the camera's axis
 NEVER_SWITCHED = "Nothing was switched: check which is true of your files, and ask for it."
 
@@ -116,7 +117,7 @@ class HandEyeInput:
             some = Sights(reread(self.targets, target, some.rows), some.rows)
         return reread(self.flanges, flange, some.rows), some
 
-    def _likely_rotations(self, limit: float) -> list[tuple[Convention, Convention]]:
+    def _likely_rotations(self, limit: float) -> list[tuple[float, Convention, Convention]]:
         """No reading fits better than its turns match, which is quick to see for all of them."""
         of_flange = list(rotation_changes(self.flanges))
         flanges = np.array([self._poses(change, {})[0] for change in of_flange])
@@ -131,11 +132,15 @@ class HandEyeInput:
                 np.median(mismatch, axis=1), of_flange, [target] * len(of_flange), strict=True
             )
         limit = min(limit, 2 * min(score for score, _, _ in scored) + trial.NEGLIGIBLE)
-        likely = [(flange, target) for score, flange, target in scored if score <= limit]
-        return sorted(likely, key=lambda pair: _count(*pair))[:MOST_TRIED]
+        likely = [each for each in scored if each[0] <= limit]
+        return sorted(likely, key=lambda each: _count(*each[1:]))[:MOST_TRIED]
 
     def _readings(self, limit: float) -> Iterator[Reading]:
-        for flange, target in self._likely_rotations(limit):
+        """Simplest first, until one fits about as well as its turns allow."""
+        enough = np.inf
+        for mismatch, flange, target in self._likely_rotations(limit):
+            if _count(flange, target) > enough:
+                return
             flanges, sights = self._poses(flange, target)
             if not trial.turns_enough(flanges):
                 continue
@@ -143,7 +148,9 @@ class HandEyeInput:
             for flipped, free_scale in np.ndindex(2, 2):
                 mount = _other(self.mount) if flipped else self.mount
                 fit = try_pairs(flanges, mount, boards, free_scale=bool(free_scale))
-                yield Reading(flange, target, bool(flipped), fit)
+                yield (reading := Reading(flange, target, bool(flipped), fit))
+                if fit.misfit < min(limit, CLEARLY * (mismatch + trial.NEGLIGIBLE)):
+                    enough = min(enough, reading.changes)
 
     def better_reading(self, *, refused: bool) -> Finding | None:
         """Raises if another reading clearly fits. A slightly wrong scale is only warned of."""
@@ -166,7 +173,7 @@ class HandEyeInput:
             f"These views do not fit {self.mount}, but they fit {_other(self.mount)}, and an "
             "inverted input looks the same. They agree"
             if only_flipped
-            else f"As read, poses and views disagree by {np.degrees(given):.2g}°. They agree"
+            else f"As read, poses and views disagree by {np.degrees(given):.2f}°. They agree"
         ) + f" to {np.degrees(first.fit.misfit):.2g}° with {'; or with '.join(options)}."
         only_scaled = fewest == 1 and first.fit.scale != 1
         if only_scaled and not refused and abs(first.fit.scale - 1) < PRINT_ERROR:
@@ -198,16 +205,21 @@ class HandEyeInput:
         if scale == 1:
             return flange, target, ""
         places = self._poses({}, target)[1].camera_T_board[:, :3, 3]
-        in_range = 0.02 < scale * np.median(np.linalg.norm(places, axis=1)) < 5
-        if self.targets and in_range and (unit := _other_unit(self.targets, scale)):
+        distance = np.median(np.linalg.norm(places, axis=1))
+        if (
+            self.targets
+            and NEAREST < scale * distance < FARTHEST
+            and (unit := _other_unit(self.targets, scale))
+        ):
             return flange, target | unit, ""
-        if unit := _other_unit(self.flanges, 1 / scale):
+        if NEAREST < distance < FARTHEST and (unit := _other_unit(self.flanges, 1 / scale)):
             return flange | unit, target, ""
         remedy = (
             f"its squares or pitch would be {scale * self.sights.board.pitch / g.MM:.4g} mm: "
             "measure it, and correct --board"
             if self.sights.board
-            else "measure it and compute the target poses again, or give --free board_scale"
+            else "measure it and compute the target poses again"
+            + ", or give --free board_scale" * (abs(scale - 1) < 0.25)
         )
         return flange, target, f"a board whose scale is {scale:.3f} of its stated size ({remedy})"
 
