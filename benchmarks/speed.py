@@ -8,6 +8,7 @@ is timed within this process, on the demo cell.
 Arguments: runs, seed, distinct views.
 """
 
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -82,6 +83,8 @@ def planning_time(seed):
 
 
 def main(runs=5, seed=0, views=25):
+    # As pip does when it installs, and as OpenCV and numpy are.
+    compileall.compile_dir(Path(__file__).parents[1] / "cellcal", quiet=1)
     with tempfile.TemporaryDirectory() as folder:
         short, long = write_recordings(Path(folder, "small"), SMALL, seed, views)
         commands = theirs(short), ours(short), ours(long), (*CELLCAL, "--help")

@@ -73,7 +73,10 @@ def fit_camera(board: Board, size: tuple[int, int], pixels: Array, model: Model)
         if any(block.free for block in alone.values()):
             alone = dict(fit(alone, [sightings], {**EXPECTED, "pixel": noise}, noise="hold").model)
         poses = sightings.poses(values_of(alone))
+        corners, earlier = seen(sightings.pixels).sum(), noise
         sightings, noise = _reweigh(sightings, poses, sightings.errors(values_of(alone), poses))
+        if seen(sightings.pixels).sum() == corners and abs(noise / earlier - 1) < 0.02:
+            break
     if not noise < PIXEL_NOISE_RANGE[1]:
         raise Refusal(
             "board-misfit",

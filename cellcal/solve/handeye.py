@@ -196,6 +196,7 @@ def screened(
         [views.readings(result.values), *more_readings],
         result.levels,
         kept=result.kept,
+        noise="resume",
     )
 
 
