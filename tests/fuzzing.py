@@ -1,7 +1,8 @@
 """Seeded damage to files of every format, and what a reader may do with it.
 
-It may refuse, with exit 2. If it accepts, no pose may be lost or added, and only the damaged one
-may differ. A number that is no longer one must be refused by its line.
+It may refuse, with exit 2. If it accepts, no pose may be lost or added, unless it has become a
+comment, and only the damaged one may differ.
+A number that is no longer one must be refused by its line.
 """
 
 import io
@@ -18,6 +19,7 @@ from tests.pose_files import LENSES, SAMPLES, SINGLES
 
 JUNK = ("abc", "nan", "inf", "1.2.3", "1e999", "--1", "#REF!", "1_0", "0x1f", "1..2", "?", "")
 BYTES = b'0159-+.,;:eE \t\n\r"[]{}<>&*!%|=\\/\0\xff'
+COMMENTS = {".dat": b";", ".mod": b"!", ".script": b"#"}
 FORMS = [*SAMPLES.items(), *SINGLES.items()]
 
 
@@ -61,6 +63,10 @@ def _case(folder, random, kind):
     if isinstance(found, BadInput):
         return content, found, True
     sound = np.allclose(found[:, :3, :3] @ found[:, :3, :3].mT, np.eye(3))
+    if kind == "one byte" and (mark := COMMENTS.get(path.suffix)):
+        commented = re.search(mark + rb".*\d\.\d{9}", content)
+        if commented and len(found) == len(poses) - 1:
+            return content, found, sound
     if kind == "many bytes" or (kind == "one byte" and len(found) != len(poses)):
         return content, found, sound and kind == "many bytes"
     return (

@@ -117,7 +117,12 @@ def _poses(path: Path, records: list[Node], words: str) -> Listing:
     header = next((list(row) for row in rows[:2] if names_poses(list(row))), None)
     if header is None:
         return _plain(path, records, words)
-    lines = [line_of(record) for record in records]
+    lines, known = [line_of(record) for record in records], set(header)
+    for row, line in zip(rows, lines, strict=True):
+        if names_poses([name for name in row if name not in known]):
+            raise bad_row(
+                f"{path}, line {line}", "this entry holds a pose under other keys. Correct it."
+            )
     cells = [[str(row.get(name, "")) for name in header[:MAX_COLUMNS]] for row in rows]
     return read_columns(Table(path, header[:MAX_COLUMNS], lines, cells))
 

@@ -165,7 +165,8 @@ def _collect(path: Path, header: list[str], rows: Iterator[tuple[int, list[str]]
         hidden = re.fullmatch("#{3,}", cells[0]) and any(cells[1:]) and len(cells) == len(header)
         if (is_comment(cells[0]) and not hidden) or cells[0].lower() in _SUMMARIES:
             continue
-        if not table.rows and sum(cell.lower().strip("[]()") in UNITS for cell in cells) >= 3:
+        units = sum(cell.lower().strip("[]()") in UNITS for cell in cells)
+        if not table.rows and units >= 3 and not any(cells[len(header) :]):
             for column, unit in enumerate(cells[: len(header)]):
                 header[column] = f"{header[column]} {unit.lower()}".strip()
             continue

@@ -35,9 +35,9 @@ class _Builder:
     def fault(self, line: int, message: str) -> BadInput:
         return BadInput("bad-syntax", f"{self.path}, line {line}: {message}.")
 
-    def count(self) -> None:
+    def count(self, at_least: int = 0) -> None:
         self.nodes += 1
-        if self.nodes > MAX_NODES or len(self.stack) > MAX_DEPTH:
+        if max(self.nodes, at_least) > MAX_NODES or len(self.stack) > MAX_DEPTH:
             raise BadInput(
                 "too-large",
                 f"{self.path} has over {MAX_NODES} values, or nests deeper than {MAX_DEPTH}. "
@@ -73,6 +73,7 @@ def read_tree(path: Path, text: str) -> Node:
             "too-large", f"{path} is over {MAX_BYTES / 1e6:g} MB. Check that it is the right file."
         )
     builder = _Builder(path)
+    builder.count(at_least=text.count(","))  # spares parsing up to the limit
     (_read_xml if text.lstrip().startswith("<") else _read_yaml)(builder, text)
     documents = [document for document in builder.stack[0] if document]
     return documents[0] if len(documents) == 1 else documents
