@@ -6,7 +6,7 @@ import numpy as np
 
 from cellcal import geometry as g
 from cellcal.config.choices import NO_CHOICES, Choices
-from cellcal.config.proving import STATIONS
+from cellcal.config.proving import SIZED_AT, STATIONS
 from cellcal.config.settings import Config
 from cellcal.errors import BadInput, Verdict
 from cellcal.procedures.drift import Watched, judge_check
@@ -61,7 +61,7 @@ def judge_run(run: Run, fitted: Result) -> Result:
     findings += filter(None, (_explain(point, config.tolerance / g.MM) for point in points))
     misses = [outcome for outcome in outcomes.values() if isinstance(outcome, Miss)]
 
-    change, tile_scale = _change(run, fitted), stations.scale_doubted(STATIONS[0])
+    change, tile_scale = _change(run, fitted), stations.scale_doubted(SIZED_AT)
     verdict: Verdict = judge_test(points)
     if verdict != "fail" and harmful(change, config.tolerance) and change and change.explanations:
         verdict = "fail"

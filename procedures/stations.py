@@ -12,6 +12,7 @@ from cellcal.result import Finding, Result, problem
 from cellcal.result.proof import TileResult
 from cellcal.solve import tiles
 from cellcal.solve.calibration import Calibration
+from cellcal.solve.joint_zero import TURN_PER_METRE
 from cellcal.solve.touch_test import (
     Known,
     Miss,
@@ -19,7 +20,6 @@ from cellcal.solve.touch_test import (
     contacts_needed,
     locate_piece,
     measure_miss,
-    scale_floor,
     sight,
 )
 
@@ -55,12 +55,13 @@ class Stations:
         if len(middles) < tiles.LEAST_VIEWS:
             return None
         flanges = self.run.arm_poses([v for v, found in zip(views, located, strict=True) if found])
-        links = max(
-            config.robot.link_error, (self.fitted.noise or {}).get("link_shift_mm", 0) * g.MM
-        )
-        return tiles.scale_by_straight_moves(
-            flanges.base_T_flange, np.array(middles), scale_floor(config, links)
-        )
+        # As learnt, but never far below what is stated: a few poses can flatter an arm.
+        noise, least = self.fitted.noise or {}, config.robot.link_error / 2
+        shift = max(noise["link_shift_mm"] * g.MM, least) if "link_shift_mm" in noise else 2 * least
+        turn = max(np.radians(noise.get("link_turn_deg", 0)), TURN_PER_METRE * shift)
+        place = config.test.places.by_station()[config.test.first_use(station)]
+        by_the_arm = tiles.scale_sigma_by_the_arm(flanges, place, shift, turn)
+        return tiles.scale_by_straight_moves(flanges, np.array(middles), by_the_arm)
 
     def scale_doubted(self, station: str) -> str | None:
         """In words, if the arm finds another size than the certificate states."""

@@ -3,7 +3,6 @@
 import numpy as np
 
 from cellcal import geometry as g
-from cellcal.config.proving import STATIONS
 from cellcal.drivers.protocols import Step
 from cellcal.plan.fixtures import Target, station_target
 from cellcal.plan.planner import Plan
@@ -30,7 +29,7 @@ def touch_stations(engine: Engine, plan: Plan, fitted: Result) -> None:
     engine.release_board()
     if engine.keeps_records:
         engine.cell.store_tries(list(dict.fromkeys([*engine.cell.tries(), engine.run.folder.name])))
-    for name in engine.counted("Touch test", STATIONS):
+    for name in engine.counted("Touch test", config.test.order):
         # On resuming, a pass is measured again, as the cell may have changed. Nothing else is.
         if _counts_against(stations, name):
             continue

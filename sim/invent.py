@@ -153,7 +153,7 @@ def _board(config: Config, middle: Array, random: np.random.Generator) -> Plate:
 def _tile(config: Config, tile: Tile, station: str, random: np.random.Generator) -> Plate:
     """It errs as its certificate and drawing allow or, without them, as a workshop's does."""
     place = config.test.places.by_station()[station]
-    spec = tile.boards[station]
+    spec = config.piece(station).pattern
     middle = place + random.uniform(-1, 1, 3) * np.array([10, 10, 2]) * MM
     pose = lying_at(
         middle, spec.size, np.radians(90 * random.integers(4) + random.uniform(-10, 10)), random

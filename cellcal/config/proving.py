@@ -21,6 +21,8 @@ from cellcal.config.fields import (
 from cellcal.vision.boards import Board
 
 STATIONS = ("near", "far", "left", "right", "max reach")
+# Near the base, a straight move turns the joints most, and so is least true in length.
+SIZED_AT = "far"
 BOARD = "the board"
 FROM_PERCENT = AfterValidator(lambda percent: percent / 100)
 
@@ -103,7 +105,12 @@ class Test(Section):
 
     def first_use(self, station: str) -> str:
         """The station at which this one's piece is measured: one that is moved is measured once."""
-        return station if self.tiles == "mounted" else STATIONS[0]
+        return station if self.tiles == "mounted" else SIZED_AT
+
+    @property
+    def order(self) -> list[str]:
+        """Of visiting: a piece is measured before it is used."""
+        return list(dict.fromkeys([self.first_use(STATIONS[0]), *STATIONS]))
 
     @model_validator(mode="after")
     def _has_its_tile(self) -> Self:

@@ -259,7 +259,7 @@ class Config(Section):
             return Piece(BOARD, self.board.spec, 0.0, middle, middle)
         name = f"the {station} tile" if self.test.tiles == "mounted" else "the tile"
         aim = tile.ball_in_tile if self.touching == "ball" else tile.spec.points[0]
-        pattern = tile.boards[self.test.first_use(station)]
+        pattern = tile.boards[station] if self.test.tiles == "mounted" else tile.boards["near"]
         return Piece(name, pattern, tile.ball, tile.ball_in_tile, aim)
 
     @property

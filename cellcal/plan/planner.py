@@ -19,13 +19,13 @@ from cellcal.plan.views import choose_views
 from cellcal.solve.camera import camera_blocks
 from cellcal.solve.cell import contact_radius, reference_blocks
 from cellcal.solve.export import region_gains
+from cellcal.solve.joint_zero import TURN_PER_METRE
 from cellcal.solve.model import Block, Model, values_of
 from cellcal.solve.noise import Levels
 from cellcal.solve.readings.arm import ArmPoses
 from cellcal.solve.region import Region
 from cellcal.solve.touch_test import stated_levels
 
-LINK_TURN_PER_METRE = 1.5  # rad of a link's angular error, for a metre of its shift
 FARTHEST_FOR_THE_ARM = 2.2  # times the usual distance
 REPLAYED_VIEWS, REPLAYED_ORIENTATIONS = 5, {"ball": 3, "pad": 6, "mark": 0}
 
@@ -173,7 +173,7 @@ def _levels(config: Config, survey: Survey) -> Levels:
     """The noise to plan for: the camera's as the scout found it, and the rest as stated."""
     links = {
         "link_shift": config.robot.link_error,
-        "link_turn": LINK_TURN_PER_METRE * config.robot.link_error,
+        "link_turn": TURN_PER_METRE * config.robot.link_error,
     }
     return {
         **stated_levels(config),

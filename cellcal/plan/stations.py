@@ -7,7 +7,7 @@ import numpy as np
 
 from cellcal import geometry as g
 from cellcal.arrays import Array
-from cellcal.config.proving import STATIONS
+from cellcal.config.proving import SIZED_AT, STATIONS
 from cellcal.config.settings import Config
 from cellcal.errors import PathBlocked
 from cellcal.kinematics.inverse import inverse
@@ -80,7 +80,7 @@ def plan_scale_views(scene: Scene, survey: Survey) -> dict[str, Tour]:
         return {}
     tours: dict[str, Tour] = {}
     for name in STATIONS:
-        if name == test.first_use(name) and not (test.certified and tours):
+        if name == (SIZED_AT if test.certified else test.first_use(name)):
             try:
                 with posing(f"measuring the size of {config.piece(name).name}"):
                     poses = _shifted_views(scene, survey, name)

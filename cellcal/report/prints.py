@@ -47,7 +47,7 @@ def write_prints(config: Config, folder: Path) -> list[Path]:
             for station in stations:
                 name = f"tile-{station.replace(' ', '-')}" if len(stations) > 1 else "tile"
                 title = config.piece(station).name.removeprefix("the ")
-                sheets[name] = _plate(title, tile.boards[station])
+                sheets[name] = _plate(title, config.piece(station).pattern)
             sheets["tile-drawing"] = _drawing(tile, len(stations))
         folder.mkdir(parents=True, exist_ok=True)
         return [sheet.save(folder / f"{name}.pdf") for name, sheet in sheets.items()]

@@ -14,6 +14,7 @@ from cellcal.arrays import Array
 from cellcal.config.settings import Config
 from cellcal.result import Result
 from cellcal.solve.changes import Change, Explanation
+from cellcal.solve.joint_zero import TURN_PER_METRE
 from cellcal.solve.statistics import chi_square_limit, rms
 from cellcal.solve.touch_test import Miss
 
@@ -102,7 +103,8 @@ def _of_the_arm(config: Config, evidence: Evidence) -> Iterator[tuple[str, str]]
     )
     noise = fitted.noise or {}
     links = max(
-        noise.get("link_shift_mm", 0), np.radians(noise.get("link_turn_deg", 0)) / 1.5 / g.MM
+        noise.get("link_shift_mm", 0),
+        np.radians(noise.get("link_turn_deg", 0)) / TURN_PER_METRE / g.MM,
     )
     helps = corrected**2 < EXPLAINS * exported**2
     if "joint-zero" not in said and (helps or links * g.MM > POOR_LINKS * config.robot.link_error):

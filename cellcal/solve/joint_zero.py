@@ -12,7 +12,7 @@ from cellcal.solve.model import columns_of
 # The first joint's zero is where the base stands, and the last one's is how the tool is mounted.
 JOINTS = (2, 3, 4, 5)
 LINK_SIGMAS = np.geomspace(0.02e-3, 2e-3, 15)
-TURN_PER_METRE = 1.5
+TURN_PER_METRE = 1.5  # rad of a link's angular error, for a metre of its shift
 ZERO_SIGMA = np.radians(0.3)
 WORTH_NAMING = np.radians(0.03)
 DECISIVE, AS_LIKELY = 5.0, 2.5  # logarithms of the odds

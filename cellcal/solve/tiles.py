@@ -7,6 +7,7 @@ import numpy as np
 from cellcal import geometry as g
 from cellcal.arrays import Array
 from cellcal.errors import Refusal
+from cellcal.solve.readings.arm import ArmPoses
 from cellcal.solve.touch_test import Miss
 
 LEAST_VIEWS = 3
@@ -14,20 +15,34 @@ LEAST_TURN = np.radians(45)  # RMS, about the turns' mean: quarter turns give 57
 
 
 def scale_by_straight_moves(
-    base_T_flange: Array, middles_in_camera: Array, floor: float
+    arm: ArmPoses, middles_in_camera: Array, by_the_arm: float
 ) -> tuple[float, float]:
     """True size over stated size, and its sigma: how far the arm went over how far it seemed to.
 
-    The flange does not turn, so the camera's mount plays no part. `floor` is the arm's own error.
+    The flange does not turn, so the camera's mount plays no part.
     """
-    first, second = np.triu_indices(len(base_T_flange), k=1)
+    first, second = np.triu_indices(len(arm), k=1)
     went, seemed = (
         np.linalg.norm(places[first] - places[second], axis=1)
-        for places in (base_T_flange[:, :3, 3], middles_in_camera)
+        for places in (arm.base_T_flange[:, :3, 3], middles_in_camera)
     )
     scale = float(went @ seemed / (seemed @ seemed))
-    scatter = np.linalg.norm(went - scale * seemed) / np.linalg.norm(seemed)
-    return scale, float(np.hypot(floor, scatter))
+    scatter = np.linalg.norm(went - scale * seemed) / np.linalg.norm(seemed) / np.sqrt(len(arm) - 1)
+    return scale, float(np.hypot(by_the_arm, scatter))
+
+
+def scale_sigma_by_the_arm(
+    arm: ArmPoses, place: Array, link_shift: float, link_turn: float
+) -> float:
+    """What link errors of these sizes do to that scale, for a piece at this place."""
+    flange = arm.flange({})
+    held = g.place(g.invert(flange.pose), place)
+    by_links = g.point_by_twist(flange.pose, held) @ flange.jacobian["links"]
+    spread = flange.pose[:, :3, 3] - flange.pose[:, :3, 3].mean(axis=0)
+    gains = np.einsum("ni,nik->k", spread, by_links) / np.sum(spread**2)
+    return float(
+        np.linalg.norm(gains * np.resize(np.repeat([link_shift, link_turn], 3), len(gains)))
+    )
 
 
 def offset_by_reversal(turns: Sequence[Miss]) -> tuple[Array, float]:

@@ -33,6 +33,7 @@ from cellcal.vision.lens import Lens
 Judgement = Literal["pass", "fail", "unproven"]
 
 COVERAGE = 2.0
+USUAL_SCALE_SIGMA = 3.3  # of a size found by straight moves, for each metre of link error
 ENOUGH_CORNERS = 18
 PRINTED_CORNER = 0.02 * g.MM  # one sigma of its place in the pattern
 # Real corners share errors that their scatter does not show.
@@ -56,7 +57,7 @@ class Known:
         """With no certificate, its size is expected to be as sure as the arm can measure it."""
         tile = config.test.tile
         sigma = tile.ball_sigma if tile and config.touching == "ball" else PRINTED_CORNER
-        scale_sigma = config.test.certified or scale_floor(config, config.robot.link_error)
+        scale_sigma = config.test.certified or USUAL_SCALE_SIGMA * config.robot.link_error
         return cls(1.0, scale_sigma, np.zeros(3), np.full(3, sigma))
 
 
@@ -92,11 +93,6 @@ class Miss:
                 term: _expanded(part) / g.MM for term, part in self.covariances.items()
             },
         )
-
-
-def scale_floor(config: Config, link_error: float) -> float:
-    """How wrong an arm's straight moves are in length, as a share, for its links' error."""
-    return 2 * link_error / config.robot.model.reach
 
 
 def contacts_needed(config: Config) -> int:
