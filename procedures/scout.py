@@ -7,7 +7,7 @@ import numpy as np
 from cellcal import geometry as g
 from cellcal.arrays import Array
 from cellcal.config.settings import Config
-from cellcal.errors import BadInput
+from cellcal.errors import BadInput, Refusal
 from cellcal.plan.fixtures import REFERENCES
 from cellcal.plan.proof import provability, typed_uncertainty
 from cellcal.plan.shapes import Solid
@@ -25,10 +25,12 @@ from cellcal.procedures.ball import Toucher, search_reference, touch_reference
 from cellcal.procedures.engine import Engine
 from cellcal.procedures.fitting import board_views
 from cellcal.records.journal import Sample, Stage
+from cellcal.result import Mount
 from cellcal.solve.calibration import Calibration
 from cellcal.solve.cell import reference_blocks, tip_readings
 from cellcal.solve.estimator import Fit, fit
-from cellcal.solve.handeye import fit_handeye
+from cellcal.solve.handeye import HandEye, fit_handeye
+from cellcal.solve.statistics import rms
 from cellcal.vision.board_pose import locate_boards
 from cellcal.vision.detect import usable
 from cellcal.vision.lens import Lens
@@ -51,7 +53,12 @@ def scout(engine: Engine) -> Survey:
     for number, joints in enumerate(engine.counted("Scouting the board", views), start=1):
         engine.go_to(joints, SCOUT_SPEED)
         samples.append(engine.view("scout", f"view {number}"))
-    found = _find_camera(engine, samples)
+    views_taken = board_views(run, samples)
+    try:
+        found = _find_camera(run.config, views_taken)
+    except (Refusal, BadInput):
+        _require_this_mount(views_taken)
+        raise
     values, noise = found.values, (found.levels["pixel"], found.levels["pattern"])
     lens = Lens(values["pinhole"], values["distortion"], run.config.camera.size)
     seen = Calibration(run.config.camera.mount, run.config.tool.tip, values["camera"], lens)
@@ -78,9 +85,20 @@ def sight_board(engine: Engine, view: Sample, seen: Calibration) -> Array | None
     return np.asarray(g.invert(flange) @ in_base if engine.config.camera.is_fixed else in_base)
 
 
-def _find_camera(engine: Engine, samples: list[Sample]) -> Fit:
+def _require_this_mount(views: HandEye) -> None:
+    """The scout's turns are so small that the wrong mount shows only beside the right one."""
+    other: Mount = "eye-to-hand" if views.mount == "eye-in-hand" else "eye-in-hand"
+    every = np.arange(len(views.rows))
+    if rms(replace(views, mount=other).scatter(every)) < rms(views.scatter(every)) / 4:
+        raise Refusal(
+            "wrong-mount",
+            f"The scout's views do not fit {views.mount}, but they fit {other}. Correct "
+            "camera.mount in cell.toml, and the envelopes that go with it.",
+        )
+
+
+def _find_camera(config: Config, views: HandEye) -> Fit:
     """It must lie in its envelope, and so must a board on the flange, or no path can be checked."""
-    config, views = engine.config, board_views(engine.run, samples)
     found, fixed = fit_handeye(views), config.camera.is_fixed
     spare = BEYOND_ENVELOPE + fixed * FAR_CAMERA * float(
         np.linalg.norm(views.camera_T_board[0, :3, 3])

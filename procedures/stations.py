@@ -90,7 +90,7 @@ class Stations:
 
     def known(self, station: str) -> Known | Finding:
         known, first = self.sized(station), self.run.config.test.first_use(station)
-        if isinstance(known, Finding) or not self.run.config.test.reverses:
+        if isinstance(known, Finding) or not self.run.config.reverses:
             return known
         turns = [self._miss("reversal", turn_name(first, n), first, known) for n in range(TURNS)]
         if failed := [turn for turn in turns if isinstance(turn, Finding)]:
@@ -101,7 +101,7 @@ class Stations:
 
     def measured_tile(self, station: str) -> TileResult | None:
         config, known, scale = self.run.config, self.known(station), self.scale(station)
-        reversed_ = config.test.reverses and isinstance(known, Known)
+        reversed_ = config.reverses and isinstance(known, Known)
         if station != config.test.first_use(station) or not (scale or reversed_):
             return None
         fields: dict[str, object] = {"name": config.piece(station).name.removeprefix("the ")}

@@ -38,7 +38,7 @@ def touch_stations(engine: Engine, plan: Plan, fitted: Result) -> None:
         if name in plan.scale_views:
             for _ in engine.follow("", plan.scale_views[name]):
                 engine.view("scale", name)
-        if config.test.reverses and name == config.test.first_use(name):
+        if config.reverses and name == config.test.first_use(name):
             _reverse(engine, stations, name, plan.stations[name])
         if isinstance(known := stations.known(name), Known):
             _measure(engine, stations, "test", name, name, plan.stations[name], known)

@@ -55,7 +55,7 @@ def _arm(config: Config, seed: int, random: np.random.Generator) -> TrueArm:
     nominal = np.column_stack([np.zeros(6), model.d, model.a, model.alpha])
     return TrueArm(
         model=model.name,
-        serial=f"simulated-{seed}",
+        serial=f"2099{seed:07d}",
         # This puts the flange 1 to 2 mm from nominal, as on published arms.
         factory_dh=nominal + random.normal(0, [0.8e-3, 0.3 * MM, 0.3 * MM, 0.8e-3], (6, 4)),
         link_errors=random.normal(0, np.repeat([0.05 * MM, 0.075e-3], 3), (6, 6)),

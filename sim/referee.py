@@ -55,6 +55,10 @@ def _to_segment(points: Array, start: Array, end: Array) -> Array:
     return np.asarray(np.sqrt(np.einsum("...i,...i", apart, apart)))
 
 
+def _longest(steps: Array) -> Array:
+    return np.asarray(np.sqrt(np.einsum("nki,nki->nk", steps, steps).max(axis=1)))
+
+
 def _box(name: str, pose: Array, low: Array, high: Array) -> _Fixture:
     corners, inverse = (
         carry(pose, np.array(list(product(*zip(low, high, strict=True))))),
@@ -172,16 +176,14 @@ class Referee:
             _Part("tip", tips[:, None], probe.tip_radius - (0 if probe.senses else DENT)),
         ]
         steps = len(joints) - 1
-        strides = [
-            np.linalg.norm(np.diff(part.points, axis=0), axis=-1).max(axis=1) for part in parts
-        ]
+        strides = [_longest(np.diff(part.points, axis=0)) for part in parts]
         rates = steps * np.pad(strides, ((0, 0), (0, 1)), mode="edge")
         return Review(
             depth,
             normal,
             rates[-1],
             rates.max(axis=0),
-            min(self._collisions(parts), default=None),
+            min(self._collisions(parts, np.sum(strides, axis=1)), default=None),
         )
 
     @staticmethod
@@ -201,7 +203,7 @@ class Referee:
         depth = np.where(over, reference.centre[2] + probe.tip_radius - tips[:, 2], -1.0)
         return depth, np.broadcast_to([0.0, 0, 1], tips.shape)
 
-    def _collisions(self, parts: list[_Part]) -> Iterator[tuple[int, str]]:
+    def _collisions(self, parts: list[_Part], travels: Array) -> Iterator[tuple[int, str]]:
         def first(part: _Part, gaps: Array, other: str) -> Iterator[tuple[int, str]]:
             hits = (gaps <= part.radius).any(axis=1)
             if hits.any():
@@ -218,9 +220,13 @@ class Referee:
         beside = ((lows[:, None] <= highs) & (highs[:, None] >= lows)).all(axis=-1)
         for index, part in list(enumerate(parts))[1:]:
             for fixture in compress(fixtures, near[index]):
-                yield from first(part, fixture.distance(part.points), fixture.name)
+                if fixture.distance(part.points[0]).min() - part.radius <= travels[index]:
+                    yield from first(part, fixture.distance(part.points), fixture.name)
             for other, stranger in enumerate(_FIRST_STRANGER):
                 if index >= stranger and beside[index, other]:
                     link = parts[other]
-                    axis = _to_segment(part.points, link.points[:, :1], link.points[:, -1:])
-                    yield from first(part, axis - link.radius, link.name)
+                    # What starts farther apart than both travel cannot meet.
+                    gap = _to_segment(part.points[0], link.points[0, 0], link.points[0, -1]).min()
+                    if gap - link.radius - part.radius <= travels[index] + travels[other]:
+                        axis = _to_segment(part.points, link.points[:, :1], link.points[:, -1:])
+                        yield from first(part, axis - link.radius, link.name)

@@ -71,15 +71,16 @@ class Renderer:
         canvas = np.full(self._light.shape, TABLE, dtype=np.uint8)
         board_T_base = np.linalg.inv(true_plate(world, board, base_T_flange))
         things = self._round_things(base_T_flange, frames)
+        in_base = np.array([centre for centre, _ in things])
+        centres, in_front = carry(camera_T_base, in_base), carry(board_T_base, in_base)[:, 2] < 0
         for plate in world.tiles:
             self._draw_plate(canvas, plate, np.linalg.inv(plate.base_T_plate) @ base_T_camera)
         # First what lies behind the board's face, and then what lies before it.
         for before in (False, True):
             if before and not covered:
                 self._draw_plate(canvas, board, board_T_base @ base_T_camera)
-            for centre, radius in things:
-                if (carry(board_T_base, centre)[2] < 0) == before:
-                    self._draw_ball(canvas, carry(camera_T_base, centre), radius)
+            for index in np.flatnonzero(in_front == before):
+                self._draw_ball(canvas, centres[index], things[index][1])
 
         to_table = (base_T_camera[2, 3] - world.table_z) / max(-base_T_camera[2, 2], 0.3)
         defocus = DEFOCUS_PX * (1 / max(to_table, 0.05) - 1 / camera.focus_distance)

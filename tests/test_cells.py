@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from benchmarks import quick
+from benchmarks.examples import commission
 from cellcal import geometry as g
 from cellcal.cli.demo import truth_about
 from cellcal.drivers.protocols import Step
@@ -21,40 +22,41 @@ from cellcal.procedures.jogging import jog_onto
 from cellcal.records.cell import Cell
 from cellcal.result import Result
 from cellcal.sim import hands
-from cellcal.sim.catalogue import EXAMPLES
-from cellcal.sim.devices import Rig
+from cellcal.sim.devices import Rig, SimArm
 from cellcal.sim.folder import create_demo_cell, read_world, use_arm
 from cellcal.sim.physics import carry, middle_of, true_flange
+from cellcal.sim.world import Fault
 from tests.served_support import command, sim_serve
 from tests.support import Agreeable, cellcal, codes, errors, resting_joints
 
-SHORT = {"plan.views": 10, "plan.orientations": 5}
 
-
-@pytest.mark.parametrize("example", ["fixed-camera", "tool-setter", "webcam"])
-def test_an_example_runs_from_init_to_a_pass_and_a_quiet_check(tmp_path, example):
-    where = "--cell", tmp_path / "cell"
-    assert (
-        cellcal("init", *where, "--example", example, "--simulate", "--seed", 2)["exit_code"] == 0
+def test_the_webcam_cell_runs_from_init_to_a_pass_and_a_quiet_check(tmp_path):
+    """The other examples take longer, so benchmarks.examples does the same with them."""
+    cell, result, checked = commission(
+        tmp_path / "cell", "webcam", {"plan.views": 10, "plan.orientations": 4}
     )
-    cell = Cell(where[1]).with_settings(SHORT)
-    for step in ("teach", "doctor"):
-        result = cellcal(step, *where)
-        assert result["exit_code"] == 0, errors(result)
-    result = cellcal("calibrate", *where, "--yes")
     assert result["verdict"] == "pass", result["findings"]
-    truth = truth_about(cell, Result.model_validate(result))
-    assert truth.worst_miss_mm < 0.6 * result["touch_test"]["tolerance_mm"]
-    assert truth.tcp_error_mm < 0.6
-    assert ("base_T_camera" in result) == (EXAMPLES[example].mount == "eye-to-hand")
-    checked = cellcal("check", *where)
-    assert checked["verdict"] == "pass", checked["findings"]
-    assert ("tcp" in checked["drift"]["not_seen"]) == (example == "webcam")
+    assert truth_about(cell, Result.model_validate(result)).worst_miss_mm < 1
+    assert (checked["verdict"], checked["drift"]["not_seen"]) == ("pass", ["tcp"])
+
+
+def test_a_pin_is_calibrated_on_a_setter_and_its_bend_is_seen_at_night(planned, tmp_path):
+    bench = planned("tool-setter")
+    cell = bench.copy(tmp_path / "cell", 1)
+    result = bench.calibrate(cell)
+    assert (result.verdict, result.truth.tcp_error_mm < 0.3) == ("pass", True), result.findings
+    assert all(point.miss_mm[2] == pytest.approx(0, abs=1e-9) for point in result.touch_test.points)
+    assert any("depth" in words for words in result.touch_test.scope.not_measured)
+    assert read_world(cell).board.flange_T_plate is None
+    assert quick.run_check(cell).verdict == "pass"
+    cellcal("sim", "disturb", "tcp-offset=1.2", "--cell", cell.folder)
+    checked = quick.run_check(cell)
+    assert (checked.verdict, "tcp" in checked.drift.causes) == ("fail", True)
 
 
 def test_a_moved_tile_is_sized_by_the_arm_and_its_ball_found_by_reversal(planned, tmp_path):
     bench = planned("moved-tile")
-    cell = bench.copy(tmp_path / "cell", 4)
+    cell = bench.copy(tmp_path / "cell", 4, [Fault("tile-scale", 0.3)])
     result = bench.calibrate(cell)
     (true,), (found,) = read_world(cell).tiles, result.touch_test.tiles
     offset = carry(np.linalg.inv(true.base_T_plate), true.ball.centre) - middle_of(true)
@@ -219,8 +221,6 @@ def test_at_a_terminal_keys_typed_during_a_move_are_discarded():
 
 
 def test_the_arm_turns_about_the_tcp_while_the_true_tip_stays_put(calibrated, monkeypatch):
-    from cellcal.sim.devices import SimArm
-
     goals, move = [], SimArm.move
     monkeypatch.setattr(
         SimArm, "move", lambda arm, joints, *pace: goals.append(joints) or move(arm, joints, *pace)

@@ -1,6 +1,7 @@
 """The drift check: what it finds, and when it must not move."""
 
 import json
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 
 from benchmarks import quick
+from cellcal.examples import handover
 from cellcal.records.run import Run
 from cellcal.sim import devices
 from cellcal.sim.faults import joint_zero
@@ -173,15 +175,13 @@ def test_the_input_is_watched_throughout(calibrated, monkeypatch):
     result = check(calibrated)
     assert (result["exit_code"], codes(result)[0]) == (4, "cell-entered")
     assert result["robot_time_s"] < 1.1
-    assert 1e-3 < np.abs(resting_joints(calibrated) - calibrated.taught.park).max() < 0.5
+    first = calibrated.approval("approved-check").plan.replay.views.stops[0].joints
+    ends = np.array([calibrated.taught.park, first])
+    assert np.abs(resting_joints(calibrated) - ends).max(axis=1).min() > 0.01
 
 
 def test_the_hand_over_restarts_production_only_after_a_pass(calibrated, monkeypatch):
     """Through the real drivers, with the example script and the real command."""
-    import sys
-
-    from cellcal.examples import handover
-
     with provokable(calibrated.folder, time_scale=50) as remote:
         assert check(calibrated, "--approve", "--yes")["exit_code"] == 0
         remote("served.controller.run_program()")

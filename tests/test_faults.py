@@ -8,8 +8,10 @@ import pytest
 
 from benchmarks import quick
 from cellcal.cli.main import run
+from cellcal.errors import Refusal
 from cellcal.records.run import Run
 from cellcal.sim import catalogue
+from cellcal.sim.faults import OF_THE_SETTINGS
 from cellcal.sim.folder import read_world, store_world
 from cellcal.sim.world import Fault
 from tests.support import cellcal, codes, errors, resting_joints, said
@@ -79,7 +81,6 @@ def test_views_that_cannot_support_an_answer_are_refused(planned, tmp_path, faul
 @pytest.mark.parametrize(
     ("fault", "exit_code", "words", "samples"),
     [
-        ("one-axis", 3, "rotate about a second axis", None),
         ("wrong-mount", 3, "they fit eye-in-hand", 10),
         ("probe-stuck", 4, "triggered in free air", 0),
         ("probe-dead", 4, "no contact, though it went 2.0 mm past", 11),
@@ -95,9 +96,13 @@ def test_views_that_cannot_support_an_answer_are_refused(planned, tmp_path, faul
 def test_a_fault_from_the_start_ends_the_demo_early(tmp_path, fault, exit_code, words, samples):
     result = cellcal("demo", tmp_path / "cell", "--fault", fault)
     assert (result["exit_code"], words in errors(result)) == (exit_code, True), errors(result)
-    if samples is not None:
-        taken = Run(Path(result["run_dir"])).samples if "run_dir" in result else []
-        assert len(taken) == samples
+    assert len(Run(Path(result["run_dir"])).samples if "run_dir" in result else []) == samples
+
+
+def test_views_about_one_axis_are_refused_by_the_planner(tmp_path):
+    settings = OF_THE_SETTINGS["one-axis"](None) | {"plan.orientations": 4}
+    with pytest.raises(Refusal, match="rotate about a second axis"):
+        quick.Planned.make(tmp_path / "cell", WRIST, 0, settings)
 
 
 @pytest.mark.parametrize(

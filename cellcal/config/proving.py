@@ -99,10 +99,6 @@ class Test(Section):
         """One sigma of the pieces' stated size, as a share of it."""
         return self.tile.scale_sigma if self.tile else None
 
-    @property
-    def reverses(self) -> bool:
-        return bool(self.tile and self.tile.reversal)
-
     def first_use(self, station: str) -> str:
         """The station at which this one's piece is measured: one that is moved is measured once."""
         return station if self.tiles == "mounted" else SIZED_AT

@@ -248,9 +248,14 @@ class Config(Section):
         return self.board.envelope or self.camera.envelope
 
     @property
+    def reverses(self) -> bool:
+        """Only a stylus touches the ball whose place reversal finds."""
+        return bool(self.touching == "ball" and self.test.tile and self.test.tile.reversal)
+
+    @property
     def test_needs_operator(self) -> bool:
         by_itself = self.touching == "ball" and self.test.tiles == "mounted"
-        return not by_itself or self.test.reverses or self.board.removable
+        return not by_itself or self.reverses or self.board.removable
 
     def piece(self, station: str) -> Piece:
         if (tile := self.test.tile) is None:
@@ -294,7 +299,7 @@ class Config(Section):
             and self.probe.input == self.check.cell_clear_input
         ):
             yield "check.cell_clear_input should be another input than probe.input"
-        if test.reverses and self.touching != "ball":
+        if test.tile and test.tile.reversal and self.touching != "ball":
             yield "test.tile.reversal finds the place of a ball, which only a stylus touches"
         if fixed != (self.board.envelope is not None) or (self.board.removable and not fixed):
             yield (

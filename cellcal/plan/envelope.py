@@ -1,6 +1,6 @@
 """Everything that moves: the arm's links, the tool, and the camera or board on the flange."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -45,6 +45,7 @@ class Envelope:
     frames: NDArray[np.intp]
     parts: NDArray[np.str_]
     links: list[Solid]
+    _masks: dict[tuple[str, ...], Mask] = field(default_factory=dict)
 
     @classmethod
     def from_config(cls, config: Config, tip: Array, *, carrying: bool = True) -> Self:
@@ -73,7 +74,9 @@ class Envelope:
         )
 
     def of(self, *parts: str) -> Mask:
-        return np.asarray((self.parts[:, None] == parts).any(axis=1))
+        if parts not in self._masks:
+            self._masks[parts] = np.isin(self.parts, parts)
+        return self._masks[parts]
 
     @cached_property
     def shoulder(self) -> Mask:
@@ -82,15 +85,14 @@ class Envelope:
 
     def placed(self, frames: Array) -> Array:
         """The centres [n, k, 3] in the base, for the chain's frames [n, 7, 4, 4]."""
-        return np.concatenate(
-            [
-                g.place_all(frames[:, i], self.centres[self.frames == i])
-                for i in range(1, FLANGE + 1)
-            ],
-            axis=1,
-        )
+        return np.concatenate([g.place_all(frames[:, i], own) for i, own in self._by_frame], axis=1)
+
+    @cached_property
+    def _by_frame(self) -> list[tuple[int, Array]]:
+        return [(i, self.centres[self.frames == i]) for i in range(1, FLANGE + 1)]
 
     def strides(self, frames: Array, centres: Array) -> Array:
         """The farthest that any point of each sphere moves from one pose to the next."""
         turns = g.angle_between(frames[1:], frames[:-1])[:, self.frames]
-        return np.asarray(np.linalg.norm(np.diff(centres, axis=0), axis=-1) + self.radii * turns)
+        steps = centres[1:] - centres[:-1]
+        return np.asarray(np.sqrt(np.einsum("...i,...i", steps, steps)) + self.radii * turns)

@@ -4,10 +4,9 @@ A move is a straight line in joint space. It is checked at close samples, and ev
 reduced by half the distance that a part travels between two of them, so nothing slips through.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -119,7 +118,7 @@ class Scene:
         allowed &= (configuration(self.chain, joints) * self._configuration >= SINGULAR).all(axis=1)
         for solid in self.solids:
             allowed &= (self._gaps(poses, solid) >= self._margins).all(axis=1)
-        for _, _, spare in self._self_spare(poses, range(len(CAN_HIT_FROM))):
+        for _, _, spare in self._self_spare(poses, self._strangers):
             allowed &= (spare >= 0).all(axis=1)
         return np.asarray(allowed)
 
@@ -149,19 +148,16 @@ class Scene:
         stylus_margins = np.where(stylus, STYLUS_CLEARANCE, -np.inf)
         nearest = self._require_clear(sweep, others, stylus_margins, target.doubt)
 
-        gaps = self._gaps(sweep, target.surface)
-        tip_gap = gaps[:, self.envelope.of(TIP)]
+        gaps, is_tip = self._gaps(sweep, target.surface, stylus), self.envelope.of(TIP)[stylus]
+        tip_gap = gaps[:, is_tip]
         if tip_gap.min() < -(self.deepest(target) + NEAR_STEP if touching else 0):
             raise PathBlocked(
                 f"The path would push {TIP} {-tip_gap.min() / g.MM:.1f} mm into {target.name}."
             )
         # A face is a thin box, inside which the gaps no longer tell what went in first.
-        if (
-            target.kind == "ball"
-            and (gaps[:, self.envelope.of(SHANK)] < np.minimum(tip_gap, 0)).any()
-        ):
+        if target.kind == "ball" and (gaps[:, ~is_tip] < np.minimum(tip_gap, 0)).any():
             raise PathBlocked(f"The path would touch {target.name} with {SHANK} before its tip.")
-        slow = touching or min(nearest, gaps[:, stylus].min()) < target.doubt
+        slow = touching or min(nearest, gaps.min()) < target.doubt
         probe, speed = self.config.probe, self.config.touch_speed
         fastest = probe.stoppable_speed if probe and target.kind != "mark" else UNFELT_SPEED
         return self._paced(sweep, np.inf, speed if slow else fastest, clearance)
@@ -203,7 +199,7 @@ class Scene:
                 "singularity. Teach every pose with the elbow and wrist well bent, the same way "
                 "as in `view`."
             )
-        for link, spheres, spare in self._self_spare(sweep, self._links_within_reach(sweep)):
+        for link, spheres, spare in self._self_spare(sweep, self._within_reach(sweep)):
             if (spare < 0).any():
                 part = self.envelope.parts[spheres[spare.min(axis=0).argmin()]]
                 raise PathBlocked(
@@ -230,9 +226,12 @@ class Scene:
                 "within it."
             )
 
-    def _gaps(self, sweep: _Sweep, solid: Solid) -> Array:
-        gaps = solid.distance(sweep.centres) - self.envelope.radii - sweep.stride / 2
-        return np.where(self.envelope.shoulder, np.inf, gaps) if solid.name == TABLE else gaps
+    def _gaps(self, sweep: _Sweep, solid: Solid, spheres: Mask | slice = slice(None)) -> Array:
+        gaps = solid.distance(sweep.centres[:, spheres])
+        gaps -= (self.envelope.radii + sweep.stride / 2)[spheres]
+        return (
+            np.where(self.envelope.shoulder[spheres], np.inf, gaps) if solid.name == TABLE else gaps
+        )
 
     def _require_clear(
         self, sweep: _Sweep, solids: Sequence[Solid], margins: Array, of_interest: float = 0.05
@@ -242,10 +241,11 @@ class Scene:
         middle = sweep.centres[len(sweep.centres) // 2]
         reach = self.envelope.radii + sweep.stride * (len(sweep.centres) + 1) / 2
         at_worst = distances(solids, middle) - reach if solids else np.empty((0, len(reach)))
-        close = (at_worst < np.maximum(margins, of_interest))[:, matters].any(axis=1)
-        least = at_worst[~close][:, matters].min(initial=np.inf)
-        for solid in compress(solids, np.asarray(close)):
-            gaps = self._gaps(sweep, solid).min(axis=0)
+        close = (at_worst < np.maximum(margins, of_interest)) & matters
+        least = at_worst[matters & ~close].min(initial=np.inf)
+        for index in np.flatnonzero(close.any(axis=1)):
+            solid, gaps = solids[index], at_worst[index]
+            gaps[close[index]] = self._gaps(sweep, solid, close[index]).min(axis=0)
             worst = int((gaps - margins).argmin())
             if gaps[worst] < margins[worst]:
                 raise PathBlocked(
@@ -257,14 +257,14 @@ class Scene:
             least = min(least, gaps[matters].min())
         return float(least)
 
-    def _links_within_reach(self, sweep: _Sweep) -> list[int]:
-        """Those that some part could come too near, judged from the middle of the sweep."""
+    def _within_reach(self, sweep: _Sweep) -> list[NDArray[np.intp]]:
+        """For each link, the spheres that could come too near it, judged from the middle of the sweep."""
         envelope, middle, count = self.envelope, len(sweep.centres) // 2, len(CAN_HIT_FROM)
         local = g.place_all(g.invert(sweep.frames[middle, :count]), sweep.centres[middle])
         own = np.array([sweep.stride[envelope.frames == i].max(initial=0) for i in range(count)])
         travel = (sweep.stride + own[:, None]) * (len(sweep.centres) + 1) / 2
         spare = distances(envelope.links[:count], local) - envelope.radii - self._margins - travel
-        return [i for i in range(count) if (spare[i, self._strangers[i]] < 0).any()]
+        return [spheres[spare[link, spheres] < 0] for link, spheres in enumerate(self._strangers)]
 
     @cached_property
     def _strangers(self) -> list[NDArray[np.intp]]:
@@ -277,14 +277,15 @@ class Scene:
         ]
 
     def _self_spare(
-        self, sweep: _Sweep, links: Iterable[int]
+        self, sweep: _Sweep, suspects: Sequence[NDArray[np.intp]]
     ) -> Iterator[tuple[Solid, NDArray[np.intp], Array]]:
         """For each link: the spheres that can hit it, and their gaps less their margins."""
         envelope = self.envelope
         # The links' capsules are generous already.
         margins = np.where(envelope.frames == FLANGE, self._margins, 0)
-        for frame in links:
-            spheres = self._strangers[frame]
+        for frame, spheres in enumerate(suspects):
+            if not len(spheres):
+                continue
             local = g.place_all(g.invert(sweep.frames[:, frame]), sweep.centres[:, spheres])
             link_stride = sweep.stride[envelope.frames == frame].max(initial=0)
             needed = (envelope.radii + margins + (sweep.stride + link_stride) / 2)[spheres]

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,7 +10,6 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from cellcal.errors import BadInput
-from cellcal.formats.files import read_text
 from cellcal.kinematics.identity import ArmIdentity
 from cellcal.plan.planner import Plan
 from cellcal.records import storage
@@ -39,7 +37,7 @@ def terms_of(settings: Settings, arm: ArmIdentity) -> Terms:
         "the active TCP": (np.round(arm.active_tcp, 5) + 0).tolist(),
     }
     for name in SETTINGS_FILES:
-        terms |= _flattened(tomllib.loads(read_text(settings.folder / name)))
+        terms |= _flattened(storage.read_toml(settings.folder / name, Terms))
     return _of_motion(terms, settings)
 
 
@@ -90,8 +88,8 @@ class Approval:
     format: Literal[1] = 1
 
     @classmethod
-    def given_in(cls, run: Run, arm: ArmIdentity, plan: Plan, when: datetime) -> Self:
-        terms = terms_of(run, arm)
+    def given_in(cls, settings: Settings, arm: ArmIdentity, plan: Plan, when: datetime) -> Self:
+        terms = terms_of(settings, arm)
         return cls(when, _digest(plan, terms), terms, plan, arm)
 
     def voided_by(self, settings: Settings, arm: ArmIdentity) -> list[str]:

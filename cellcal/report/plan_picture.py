@@ -70,12 +70,12 @@ def _joints(scene: Scene, tour: Tour, steps: int) -> Array:
 
 
 def _draw_swept(axes: Axes, centres: Array, radii: Array) -> None:
-    around = np.linspace(0, 2 * np.pi, 16, endpoint=False)
-    rims = centres[:, :, None] + radii[:, None, None] * np.column_stack(
-        [np.cos(around), np.sin(around)]
-    )
-    points = rims.reshape(-1, 2)
-    axes.fill(*points[ConvexHull(points).vertices].T, color="#eceef0", zorder=0)
+    around = np.linspace(0, 2 * np.pi, 90, endpoint=False)
+    outward = np.column_stack([np.cos(around), np.sin(around)])
+    flat, sizes = centres.reshape(-1, 2), np.resize(radii, len(centres) * len(radii))
+    farthest = (flat @ outward.T + sizes[:, None]).argmax(axis=0)
+    points = flat[farthest] + sizes[farthest, None] * outward
+    axes.fill(*points.T, color="#eceef0", zorder=0)
 
 
 def _draw_fixtures(axes: Axes, scene: Scene, plane: list[int]) -> None:
