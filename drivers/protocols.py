@@ -100,7 +100,8 @@ class NoProbe:
 class Sensors(Protocol):
     """What a controller can tell besides the arm's pose."""
 
-    def digital_input(self, bit: int) -> bool: ...
+    def high_since(self, bit: int) -> float | None:
+        """When this digital input last rose, so that no short dip is missed. None while low."""
 
     def joint_temperatures(self) -> Array:
         """In °C."""

@@ -82,6 +82,8 @@ class TerminalOperator:
 
     def approve(self, plan: str) -> None:
         self._end_stage()
+        if _has_terminal() and not self._approved:
+            _discard_typed_keys()
         self._console.print(plan, soft_wrap=True)
         if self._approved:
             return
@@ -100,8 +102,8 @@ class TerminalOperator:
     def carry_out(self, step: Step) -> None:
         self.require_presence("The next step needs a person")
         self._end_stage()
-        self._console.print(f"The arm is stopped. {step.text}", soft_wrap=True)
         _discard_typed_keys()
+        self._console.print(f"The arm is stopped. {step.text}", soft_wrap=True)
         if not _agrees("Is that done, and is everyone clear of the cell?"):
             raise BadInput("not-confirmed", "The step was not confirmed, so the arm stays still.")
 

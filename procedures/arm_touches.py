@@ -5,8 +5,9 @@ touch test, with samples of its own, stays independent of it.
 """
 
 from cellcal.plan.planner import Plan
-from cellcal.procedures.ball import check_probe, touch_tile
+from cellcal.procedures.ball import touch_tile
 from cellcal.procedures.engine import Engine
+from cellcal.procedures.replay import prove_probe
 from cellcal.procedures.stations import Stations
 from cellcal.procedures.touch_test import target_for
 from cellcal.result import Result
@@ -25,7 +26,7 @@ def touch_tiles_for_the_arm(engine: Engine, plan: Plan, so_far: Result) -> None:
                 target = target_for(engine, stations, station, sighting)
                 found = touch_tile(engine, "arm", stop.name, target)
         if not found:
-            check_probe(engine, station + ", arm")
+            prove_probe(engine, f"{station}, arm", plan)
 
 
 def _is_done(engine: Engine, name: str) -> bool:

@@ -1,6 +1,7 @@
 """The whole job: plan, measure, solve, and prove the result by touch."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import Literal
 
 from cellcal import geometry as g
@@ -17,7 +18,7 @@ from cellcal.procedures.engine import Engine
 from cellcal.procedures.fitting import fit_run, samples_in_the_fit
 from cellcal.procedures.jogging import jog_onto
 from cellcal.procedures.planning import completed_plan, plan_afresh, show_plan
-from cellcal.procedures.recheck import what_endangers, what_moved
+from cellcal.procedures.recheck import what_moved
 from cellcal.procedures.scout import require_as_typed
 from cellcal.procedures.touch_test import touch_stations
 from cellcal.procedures.verdict import judge_after_replay
@@ -65,6 +66,9 @@ def measure(engine: Engine, plan: Plan) -> Result:
     if result.verdict == "pass" and engine.keeps_records:
         # Drift checks replay part of what a person has just approved and watched.
         engine.keep_approval(plan, "approved-check")
+        engine.cell.store_outfit(
+            replace(engine.cell.outfit(), board_laid_in=engine.run.folder.name)
+        )
     return result
 
 
@@ -110,9 +114,9 @@ def _adopt_the_rest(engine: Engine, only: Part) -> None:
     require_same(source, run, (*ARM_TERMS, *own))
     kept = samples_in_the_fit(source, source.read_result())
     run.adopt(source, [sample for sample in kept if sample.stage == stage], run.config.board.spec)
-    engine.findings.append(
-        info("samples-reused", f"The {stage} samples are those of run {source.folder.name}.")
-    )
+    then = " So is the board's pose, wherever it lies now." * (only == "tcp")
+    message = f"The {stage} samples are those of run {source.folder.name}.{then}"
+    engine.findings.append(info("samples-reused", message))
 
 
 def _approved_plan(engine: Engine) -> Plan | None:
@@ -166,9 +170,9 @@ def resume(engine: Engine) -> Result:
     plan = completed_plan(engine, run.read_plan())
     run.store_plan(plan)
     motion = f"Resume: {show_plan(engine, plan)}"
-    # Once the board has left its place, every view of it has been taken.
-    looked = what_moved if engine.cell.outfit().board_home else what_endangers
-    if moved := looked(engine, plan.survey, motion):
+    if len(_done(run, plan.views, "hand-eye", 1)) < len(plan.views.stops):
+        engine.return_board()
+    if moved := what_moved(engine, plan.survey, motion):
         engine.cell.mark_finished()
         raise Refusal(
             "cell-moved",

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from cellcal.errors import BadInput, CellBusy, DeviceFault
+from cellcal.errors import BadInput, CellBusy, DeviceFault, Refusal
 from cellcal.plan.planner import Plan, Replay
 from cellcal.procedures.drift import RELAID, Watched, has_drifted, judge_check
 from cellcal.procedures.engine import Engine
 from cellcal.procedures.fitting import samples_in_the_fit
 from cellcal.procedures.planning import completed_plan, show_plan
+from cellcal.procedures.recheck import what_endangers
 from cellcal.procedures.replay import BUMPED, touch_again, view_again, view_where_it_lies
 from cellcal.procedures.verify import prove_again, take_under_test
 from cellcal.records.journal import Stage
@@ -20,8 +21,11 @@ APPROVE = "With someone watching, run `cellcal check --approve`."
 
 def check(engine: Engine, calibrated: Run, *, camera_only: bool, full: bool) -> Result:
     run, config = engine.run, engine.config
-    relaid = engine.cell.outfit().board_handled_in not in (None, calibrated.folder.name)
-    fitted = take_under_test(engine, calibrated, *[RELAID] * relaid)
+    laid_in = engine.cell.outfit().board_laid_in
+    relaid = laid_in not in (None, calibrated.folder.name)
+    fitted = take_under_test(
+        engine, calibrated, *[RELAID] * (relaid and not config.board.removable)
+    )
     plan, replay = _approved(engine, calibrated)
     if full and config.test_needs_operator:
         raise BadInput(
@@ -31,7 +35,8 @@ def check(engine: Engine, calibrated: Run, *, camera_only: bool, full: bool) -> 
         )
     _begin_unattended(engine, plan)
     watched = Watched(run, fitted)
-    _adopt_baseline(watched, calibrated, replay)
+    lying_in = Run(calibrated.folder.with_name(laid_in)) if laid_in and relaid else calibrated
+    _adopt_baseline(watched, calibrated, replay, lying_in)
     temperatures = engine.sensors.joint_temperatures().tolist() if engine.sensors else None
 
     _replay(engine, "check", plan, replay, watched, camera_only)
@@ -51,7 +56,11 @@ def approve_check(engine: Engine, calibrated: Run) -> Result:
     if engine.config.board.removable:
         engine.release_board()
     shown = show_plan(engine, plan.without(touches=True, views=True))
-    engine.set_off(f"For unattended checks, of which only --full goes to the stations. {shown}")
+    motion = f"For unattended checks, of which only --full goes to the stations. {shown}"
+    if danger := what_endangers(engine, plan.survey, motion):
+        raise Refusal(
+            "cell-moved", f"{danger}, so the check's paths are not safe. Run `cellcal calibrate`."
+        )
     engine.keep_approval(plan, "approved-check")
     return Result(outcome="Checks are approved, and the arm is at `park`. Next: `cellcal check`.")
 
@@ -83,18 +92,18 @@ def _begin_unattended(engine: Engine, plan: Plan) -> None:
             "check.cell_clear_input, or state in check.fenced what keeps people out.",
         )
 
-    def is_clear() -> bool:
-        return bit is None or bool(sensors and sensors.digital_input(bit))
+    def clear_since() -> float | None:
+        return 0.0 if bit is None else sensors.high_since(bit) if sensors else None
 
     def watch() -> None:
-        if not is_clear():
+        if clear_since() != since:
             raise DeviceFault(
                 "cell-entered",
                 f"The cell-clear input {bit} fell, and the arm was stopped where it was. Bring it "
                 "back to `park`, by the pendant or with `cellcal check --approve`.",
             )
 
-    if not is_clear():
+    if (since := clear_since()) is None:
         raise CellBusy("cell-not-clear", f"The cell-clear input {bit} is low, so nothing moved.")
     if (away := np.abs(engine.gate.joints - engine.run.taught.park)).max() > AT_PARK:
         raise CellBusy(
@@ -102,7 +111,7 @@ def _begin_unattended(engine: Engine, plan: Plan) -> None:
             f"Joint {away.argmax() + 1} is {np.degrees(away.max()):.1f}° from `park`, so nothing "
             "moved. End the program at `park`, whose angles are in taught.toml.",
         )
-    if engine.cell.outfit().board_home == engine.config.board.removable:
+    if engine.cell.outfit().board != ("away" if engine.config.board.removable else "home"):
         raise CellBusy(
             "board-not-in-place",
             "The last run did not leave the board where checks need it, so nothing moved. Run "
@@ -113,11 +122,18 @@ def _begin_unattended(engine: Engine, plan: Plan) -> None:
     engine.gate.approved_earlier()
 
 
-def _adopt_baseline(watched: Watched, calibrated: Run, replay: Replay) -> None:
-    """Always the calibration's own, never a later check's. Failing that, its fit's samples."""
+def _adopt_baseline(watched: Watched, calibrated: Run, replay: Replay, lying_in: Run) -> None:
+    """The calibration's own, never a later check's. Failing that, its fit's samples.
+
+    A piece that lies before a fixed camera is as the last touch test that passed laid it.
+    """
     names = {stop.name for stop in (*replay.views.stops, *replay.touches.stops)}
-    own = calibrated.taken("replay") + calibrated.taken("baseline")
-    samples = own or [s for s in samples_in_the_fit(calibrated, watched.fitted) if s.name in names]
+    samples = calibrated.taken("replay") or [
+        sample for sample in samples_in_the_fit(calibrated, watched.fitted) if sample.name in names
+    ]
+    if watched.run.config.board.removable:
+        samples = [sample for sample in samples if sample.kind != "view"]
+        watched.run.adopt(lying_in, lying_in.taken("baseline"), watched.pattern)
     watched.run.adopt(calibrated, samples, watched.pattern, "baseline")
 
 
@@ -133,8 +149,9 @@ def _replay(
         return
     seen = watched.change(stage)
     if engine.config.board.removable:
-        if seen is None:
-            return  # only the sight of it shows that the board is not on the flange
+        # It is on record as off. Where it is the board that lies there, that is also seen.
+        if seen is None or (seen.is_significant and seen.shift >= BUMPED):
+            return
         engine.without_board()
     if seen is None or not seen.is_significant or seen.shift < BUMPED:
         touch_again(engine, stage, plan, replay)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from cellcal import geometry as g
 from cellcal.config.proving import STATIONS
 from cellcal.errors import Refusal
-from cellcal.procedures.replay import change_between
+from cellcal.procedures.replay import change_between, paired
 from cellcal.records.journal import Stage
 from cellcal.records.run import Run
 from cellcal.result import Finding, Result, info, problem, warning
@@ -19,6 +19,7 @@ RELAID = info(
     "board-laid-again",
     "The board was laid again since the baseline, so its own place is not compared.",
 )
+LEAST_TOUCHES = 5
 LEAST_SEEN = 0.6  # of the views
 
 
@@ -46,13 +47,15 @@ class Watched:
             )
         return self._changes[key]
 
-    def blindness(self) -> str | None:
+    def blindness(self, stage: Stage) -> str | None:
         """Why a check that found nothing would not show that nothing has moved."""
-        taken = self.run.taken("check")
+        taken = self.run.taken(stage)
         views = [sample for sample in taken if sample.kind == "view"]
         before = [sample for sample in self.run.taken("baseline") if sample.kind == "view"]
         both = [self.run.pixels(side, self.pattern) for side in (views, before)]
         seen = min(sum(usable(view, self.pattern) for view in side) for side in both)
+        if not before:
+            return "What the camera watches has been moved since its baseline. Run `cellcal verify`"
         if not views or seen < LEAST_SEEN * len(views):
             return (
                 f"The board was seen in {seen} of {len(views)} views. Check the light, and that "
@@ -60,15 +63,17 @@ class Watched:
             )
         if any(sample.kind == "no-contact" for sample in taken):
             return "A touch found nothing where the reference was. Check it, and the tool"
+        if len(taken) < len(self.run.taken("check")):
+            return "A change was seen, but its repeat could not take every reading. Check the tool"
         return None
 
     def not_seen(self) -> list[str]:
-        config = self.run.config
-        touched = any(sample.kind == "contact" for sample in self.run.taken("check"))
-        unseen = ["tcp"] * (not touched) + ["board"] * self.relaid
+        config, then = self.run.config, self.run.taken("baseline")
+        touched = len(paired(then, self.run.taken("check"), "contact")[0])
+        # A pole feels little of a sideways bend, and one orientation nothing that tells it.
+        unseen = ["tcp"] * (touched < LEAST_TOUCHES) + ["board"] * self.relaid
         if config.board.removable:  # the camera then sees nothing of the arm, and a pad only height
             unseen += ["base", "joint-1"] if touched else ["base", "the arm's joints", "thermal"]
-            unseen += ["camera"] * self.relaid
         elif self.relaid and not touched:
             unseen += ["base", "joint-1"]
         return unseen
@@ -85,7 +90,7 @@ def judge_check(watched: Watched) -> Result:
     first, again = watched.change("check"), watched.change("check-again")
     result = Result(findings=[RELAID] * watched.relaid)
     drifted = has_drifted(run, first) and has_drifted(run, again)
-    blind = watched.blindness()
+    blind = watched.blindness("check") or (watched.blindness("check-again") if again else None)
     if has_drifted(run, first) and again is None:
         blind = "A change was seen, but the check ended before it could be confirmed. Run it again"
     if (change := again or first) is None or (blind and not drifted):
@@ -100,7 +105,7 @@ def judge_check(watched: Watched) -> Result:
         limit_mm=run.config.check.limit(run.config.tolerance) / g.MM,
         causes=names,
         significant=change.is_significant,
-        not_seen=watched.not_seen(),
+        not_seen=[name for name in watched.not_seen() if name not in names],
     )
     findings = _findings(drift, change, drifted, unconfirmed=again is not None and not drifted)
     return result.updated(

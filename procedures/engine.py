@@ -20,7 +20,7 @@ from cellcal.plan.survey import SCOUT_SPEED, Survey, typed_scene
 from cellcal.procedures.gate import ARRIVED, STILL, Gate
 from cellcal.procedures.reporting import write_report
 from cellcal.records.approval import Approval, changes, terms_of
-from cellcal.records.cell import Approved, Cell
+from cellcal.records.cell import Approved, BoardPlace, Cell
 from cellcal.records.journal import Sample, SampleKind, Stage
 from cellcal.records.run import Kind, Run
 from cellcal.result import Finding, Result, info
@@ -37,14 +37,8 @@ class Engine:
         self._scene = typed_scene(run.config, run.taught, run.chain)
         self.gate, self.operator = Gate(devices, self._scene), devices.operator
         self.clock, self.sensors = devices.clock, devices.sensors
-        self._board_home, self._board_off = (
-            cell.outfit().board_home or not self.keeps_records,
-            False,
-        )
-        notes = (*devices.camera.notes, *devices.probe.notes)
-        self.findings = [note for note in notes if note.severity == "warning"]
-        self._devices = devices
-        self._started = devices.clock.now() - (run.samples[-1].time_s if run.samples else 0)
+        self.board: BoardPlace = cell.outfit().board if self.keeps_records else "home"
+        self._board_off = False
 
     @property
     def elapsed(self) -> float:
@@ -77,33 +71,41 @@ class Engine:
 
     def release_board(self) -> None:
         """Have it taken off the flange, if it comes off. What is on record may be out of date."""
-        if self.config.board.removable or self.config.test.tiles == "board":
-            self._note_board(home=False)
         if self.config.board.removable and not self._board_off:
+            self._note_board("unknown")
             text = "Take the board and its bracket off the flange, and enter the new payload."
             self.carry_out(Step("board-off", "", text))
+            self._note_board("away")
             self.without_board()
 
     def without_board(self) -> None:
         """Once it is known to be off the flange."""
         self._board_off, self.gate.scene = True, self._scene.bare
 
+    def have_laid(self, station: str, text: str) -> None:
+        is_board = self.config.test.tiles == "board"
+        if is_board or self.config.board.removable:
+            self._note_board("away" if is_board else self.board, laid=True)
+        self.carry_out(Step("place", station, text))
+
     def return_board(self) -> None:
-        if not self._board_home:
+        if self.board != "home":
             place = (
                 "Put the board back on the flange, and enter the payload that goes with it."
                 if self.config.camera.is_fixed
                 else "Put the board back where it lay for `view`, within 5 mm, and fix it."
             )
-            self.carry_out(Step("board-home", "", place))
-            self._note_board(home=True)
             self._board_off, self.gate.scene = False, self._scene
+            self._note_board("unknown", laid=self.config.test.tiles == "board")
+            self.carry_out(Step("board-home", "", place))
+            self._note_board("home")
 
-    def _note_board(self, *, home: bool) -> None:
-        self._board_home = home
+    def _note_board(self, place: BoardPlace, *, laid: bool = False) -> None:
+        """Before a step it is unknown, since the step may be cut off half done."""
+        self.board, outfit = place, self.cell.outfit()
         if self.keeps_records:
-            outfit, run = self.cell.outfit(), self.run.folder.name
-            self.cell.store_outfit(replace(outfit, board_home=home, board_handled_in=run))
+            run = self.run.folder.name if laid else outfit.board_laid_in
+            self.cell.store_outfit(replace(outfit, board=place, board_laid_in=run))
 
     def approve(self, motion: str) -> None:
         """A prompt can last an hour. What was shown must still be true when it ends."""

@@ -148,17 +148,17 @@ def _scope(run: Run, misses: Sequence[Miss]) -> Scope:
         tilt_deg=float(np.degrees(np.arccos(-axes[:, 2])).max()),
         roll_deg=(float(np.degrees(min(wrists))), float(np.degrees(max(wrists)))),
         view_mm=(float(ranges.min()), float(ranges.max())),
-        not_measured=list(_not_measured(run.config)),
+        not_measured=list(_not_measured(run.config, sized=bool(run.taken("scale")))),
     )
 
 
-def _not_measured(config: Config) -> Iterator[str]:
+def _not_measured(config: Config, *, sized: bool) -> Iterator[str]:
     if others := [name for name in config.tools if name != config.tool_name]:
         yield f"other tools: {', '.join(others)}"
     yield "other heights, orientations, distances, payloads and temperatures"
     if not config.camera.is_fixed:
         yield "the arm's absolute accuracy, since a wrist camera shares much of its error"
-    elif config.test.depth == "pattern":
+    if config.test.depth == "pattern" and not sized:
         yield "the tiles' size, which is taken from their certificate"
     if config.test.depth == "plane":
         yield "depth: each ray was cut at the height that was touched"

@@ -32,6 +32,7 @@ def plan_afresh(engine: Engine) -> Plan:
     plan = scout_and_plan(engine)
     engine.approve(show_plan(engine, plan))
     engine.keep_approval(plan, "approved")
+    engine.cell.withdraw_approval("approved-check")  # its survey may be out of date now
     engine.run.store_plan(plan)
     return plan
 

@@ -25,6 +25,8 @@ def what_moved(engine: Engine, survey: Survey, motion: str) -> str | None:
     # Between runs such a board is handled. Within one, its views must agree as closely as any.
     handled = (config.board.removable or config.test.tiles == "board") and not engine.run.has_plan
     shift = _set_off_warily(engine, survey, motion)
+    if engine.board != "home":
+        shift = 0.0  # every view of it was taken before it left its place
     if shift is None:
         return "The board is no longer in sight"
     if shift > (LAID_AGAIN if handled else limit * (3 if config.camera.is_fixed else 1)):
@@ -42,7 +44,7 @@ def what_endangers(engine: Engine, survey: Survey, motion: str) -> str | None:
     """The same, for changes that the survey's margins do not cover. The board may be gone."""
     shift, probe = _set_off_warily(engine, survey, motion) or 0.0, engine.config.probe
     # A board that is laid at the stations is a fixture at each of them already.
-    if shift > BOARD_DOUBT and engine.cell.outfit().board_home:
+    if shift > BOARD_DOUBT and engine.board == "home":
         return f"The board or the camera has moved by {shift / g.MM:.0f} mm"
     if probe is None:
         engine.go_to(engine.run.taught.park, SCOUT_SPEED)

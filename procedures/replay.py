@@ -11,13 +11,14 @@ from cellcal.config.proving import STATIONS
 from cellcal.plan.fixtures import reference_target
 from cellcal.plan.planner import Plan, Replay
 from cellcal.plan.probing import WIDE
-from cellcal.plan.routes import Tour
+from cellcal.plan.routes import Stop, Tour
 from cellcal.procedures.ball import Toucher, no_contact
 from cellcal.procedures.engine import Engine
 from cellcal.records.journal import Sample, Stage
 from cellcal.records.run import Run
 from cellcal.result import TRANSFORM_KEYS, Result
 from cellcal.solve.calibration import Calibration
+from cellcal.solve.cell import contact_radius
 from cellcal.solve.changes import Change, Repeated, compare
 from cellcal.solve.readings.arm import ArmPoses
 from cellcal.vision.board_pose import locate_boards
@@ -39,16 +40,14 @@ def view_again(engine: Engine, stage: Stage, replay: Replay) -> None:
 
 def view_where_it_lies(engine: Engine, stage: Stage, plan: Plan) -> None:
     """For a fixed camera and a board that is off the flange: the last station's piece."""
-    view = plan.stations[STATIONS[-1]].stops[0]
-    home = np.vstack([view.route_rad[-2::-1], engine.run.taught.park])
-    for stop in engine.follow("", Tour([view], home)):
+    for stop in engine.follow("", _there_and_back(engine, plan.stations[STATIONS[-1]].stops[0])):
         engine.view(stage, stop.name)
 
 
 def touch_again(engine: Engine, stage: Stage, plan: Plan, replay: Replay) -> None:
-    doubt, centre = BUMPED, plan.survey.ball_m
+    doubt = BUMPED
     for stop in engine.follow("Touches again", replay.touches):
-        toucher = Toucher(engine, stage, stop.name, reference_target(engine.config, centre, doubt))
+        toucher = _toucher(engine, stage, stop.name, plan, doubt)
         pole, *sides = toucher.visit.normals(WIDE)[:TOUCHES]
         if not (toucher.touch(pole) or engine.gate.has_tripped):
             raise no_contact(toucher)
@@ -57,7 +56,41 @@ def touch_again(engine: Engine, stage: Stage, plan: Plan, replay: Replay) -> Non
                 toucher.touch(normal)
         toucher.leave()
         if len(toucher.contacts) > len(sides) and toucher.surprise < SIDES_WITHIN / 2:
-            doubt = min(plan.survey.doubt_m, BUMPED)
+            doubt = min(plan.survey.doubt_m + toucher.surprise, BUMPED)
+
+
+def prove_probe(engine: Engine, name: str, plan: Plan) -> None:
+    """See it trip on the reference, by a path that is approved for unattended runs too."""
+    first = (plan.replay.touches if plan.replay else plan.touches).stops[0]
+    for _ in engine.follow("", _there_and_back(engine, first)):
+        toucher = _toucher(engine, "probe-check", name, plan, BUMPED)
+        if not toucher.touch(toucher.visit.normals(WIDE)[0]):
+            raise no_contact(toucher)
+        toucher.leave()
+
+
+def _there_and_back(engine: Engine, first: Stop) -> Tour:
+    return Tour([first], np.vstack([first.route_rad[-2::-1], engine.run.taught.park]))
+
+
+def _toucher(engine: Engine, stage: Stage, name: str, plan: Plan, doubt: float) -> Toucher:
+    """It expects the reference where this orientation found it before, as a poor arm differs."""
+    scene, centre = engine.gate.scene, plan.survey.ball_m
+    earlier = [
+        s for s in engine.run.samples if s.stage in ("tcp", "baseline") and s.kind == "contact"
+    ]
+    poses = engine.run.arm_poses(earlier).base_T_flange
+    alike = poses[g.angle_between(poses, scene.chain.flange(engine.gate.joints)) < SAME_TURN]
+    if len(alike):
+        outward = g.place(alike, scene.tip) - centre
+        normals = (
+            g.unit(outward) if engine.config.touching == "ball" else np.tile(g.UP, (len(alike), 1))
+        )
+        radius = contact_radius(engine.config, engine.config.reference_diameter)
+        centre = (
+            centre + np.linalg.lstsq(normals, np.sum(outward * normals, axis=1) - radius, 0.1)[0]
+        )
+    return Toucher(engine, stage, name, reference_target(engine.config, centre, doubt))
 
 
 def change_between(
@@ -72,10 +105,10 @@ def change_between(
     """None if no reading has an earlier self. If `lying`, the views are of a station's piece."""
     config, plan, calibration = run.config, run.read_plan(), Calibration.from_result(fitted)
     pattern = config.piece(STATIONS[-1]).pattern if lying else config.board.spec
-    views = _paired(then, now, "view")
+    views = paired(then, now, "view")
     pixels = [run.pixels(side, pattern) for side in views]
     shared = np.array([usable(view, pattern) for view in pixels[0] + pixels[1]], dtype=bool)
-    contacts = _paired(then, now, "contact")
+    contacts = paired(then, now, "contact")
     if not (shared.any() or contacts[0]):
         return None
     poses = [run.arm_poses(side)[shared] for side in views]
@@ -109,7 +142,7 @@ def _lying_at(calibration: Calibration, pattern: Board, pixels: Array) -> Array:
     )
 
 
-def _paired(
+def paired(
     then: Sequence[Sample], now: Sequence[Sample], kind: str
 ) -> tuple[list[Sample], list[Sample]]:
     """By pose and not by name, since the two may come from different plans."""

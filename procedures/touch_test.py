@@ -8,9 +8,10 @@ from cellcal.plan.fixtures import Target, station_target
 from cellcal.plan.planner import Plan
 from cellcal.plan.routes import Tour
 from cellcal.plan.stations import CORNER_DOUBT, TILE_DOUBT
-from cellcal.procedures.ball import check_probe, touch_tile
+from cellcal.procedures.ball import touch_tile
 from cellcal.procedures.engine import Engine
 from cellcal.procedures.jogging import jog_onto
+from cellcal.procedures.replay import prove_probe
 from cellcal.procedures.stations import CUT_SHORT, TURNS, Stations, turn_name
 from cellcal.records.journal import Stage
 from cellcal.result import Finding, Result
@@ -61,7 +62,7 @@ def _have_placed(engine: Engine, stations: Stations, name: str, tour: Tour) -> N
     text = f"Lay {piece.name} flat with its middle where the tool points, for the {name} station."
     for _ in range(PLACINGS):
         engine.gate.travel(np.vstack([view.route_rad, hover.route_rad]))
-        engine.carry_out(Step("place", name, text))
+        engine.have_laid(name, text)
         engine.gate.travel(np.vstack([hover.route_rad[-2::-1], view.joints]))
         seen = stations.sighting(name, engine.view("recheck", name), Known.as_stated(engine.config))
         _back_from_view(engine, tour)
@@ -106,7 +107,7 @@ def _measure(
     gate.travel(tour.home_rad)
     if not found:
         # That is a failed test if the probe is alive, and a device fault if it is not.
-        check_probe(engine, name)
+        prove_probe(engine, name, engine.run.read_plan())
 
 
 def _back_from_view(engine: Engine, tour: Tour) -> None:

@@ -17,13 +17,13 @@ def judge_after_replay(engine: Engine, plan: Plan, fitted: Result, *, always: bo
     if replay and (always or not passed):
         touch_again(engine, "replay", plan, replay)
         # A board that came off the flange stays off, unless it is needed to explain a miss.
-        if removable and passed:
-            view_where_it_lies(engine, "baseline", plan)
-        else:
+        if not (removable and passed):
             engine.return_board()
             view_again(engine, "replay", replay)
     elif not removable:
         engine.return_board()
+    if removable and passed:
+        view_where_it_lies(engine, "baseline", plan)
     return _with_earlier_tries(engine, judge_run(run, fitted))
 
 
@@ -33,7 +33,7 @@ def _with_earlier_tries(engine: Engine, result: Result) -> Result:
         return result
     names = [name for name in engine.cell.tries() if name != engine.run.folder.name]
     tries = [_tried(engine, name) for name in names]
-    if result.verdict == "pass":
+    if result.verdict == "pass" and not engine.run.info.corrected:
         engine.cell.store_tries([])
     if not tries:
         return result

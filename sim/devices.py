@@ -52,7 +52,7 @@ class SimArm:
     ) -> None:
         """`remember` is told where the arm will come to rest, whenever that changes."""
         self._machine, self._clock, self._remember = machine, clock, remember
-        self.active_tcp, self.program_runs, self.cell_is_clear = np.zeros(6), False, True
+        self.active_tcp, self.program_runs = np.zeros(6), False
         self.fault: tuple[float, DeviceFault] | None = None  # and from when on
         self.on_move: Callable[[], None] = lambda: None
 
@@ -67,8 +67,8 @@ class SimArm:
             raise busy()
         self.moving()
 
-    def digital_input(self, bit: int) -> bool:
-        return self.cell_is_clear
+    def high_since(self, bit: int) -> float | None:
+        return -1.0  # nobody enters
 
     def joint_temperatures(self) -> Array:
         return np.full(6, USUAL_TEMPERATURE + self._machine.world.arm.warming)

@@ -5,6 +5,7 @@ import pty
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -23,7 +24,7 @@ from cellcal.records.cell import Cell
 from cellcal.result import Result
 from cellcal.sim import hands
 from cellcal.sim.devices import Rig, SimArm
-from cellcal.sim.folder import create_demo_cell, read_world, use_arm
+from cellcal.sim.folder import create_demo_cell, read_world, store_world, use_arm
 from cellcal.sim.physics import carry, middle_of, true_flange
 from cellcal.sim.world import Fault
 from tests.served_support import command, sim_serve
@@ -49,9 +50,16 @@ def test_a_pin_is_calibrated_on_a_setter_and_its_bend_is_seen_at_night(planned, 
     assert any("depth" in words for words in result.touch_test.scope.not_measured)
     assert read_world(cell).board.flange_T_plate is None
     assert quick.run_check(cell).verdict == "pass"
-    cellcal("sim", "disturb", "tcp-offset=1.2", "--cell", cell.folder)
-    checked = quick.run_check(cell)
-    assert (checked.verdict, "tcp" in checked.drift.causes) == ("fail", True)
+    # A later touch test lays the board anew, and the camera must still be watched.
+    assert (quick.verify(cell).verdict, quick.run_check(cell).verdict) == ("pass", "pass")
+    sound = read_world(cell)
+    for what, cause in (("tcp-offset=1.2", "tcp"), ("camera-slip=0.1", "camera")):
+        store_world(cell, sound)
+        cellcal("sim", "disturb", what, "--cell", cell.folder)
+        checked = quick.run_check(cell)
+        assert (checked.verdict, cause in checked.drift.causes) == ("fail", True)
+    cell.store_outfit(replace(cell.outfit(), board="unknown"))
+    assert quick.run_check(cell).findings[0].code == "board-not-in-place"
 
 
 def test_a_moved_tile_is_sized_by_the_arm_and_its_ball_found_by_reversal(planned, tmp_path):

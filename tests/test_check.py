@@ -128,7 +128,7 @@ def test_the_full_check_proves_again_and_finds_what_only_the_stations_show(calib
     [
         (lambda cell, _: store_resting(cell, Resting(cell.taught.park + 0.02)), 5, "not-at-start"),
         (
-            lambda _, patch: patch.setattr(devices.SimArm, "digital_input", lambda *_: False),
+            lambda _, patch: patch.setattr(devices.SimArm, "high_since", lambda *_: None),
             5,
             "cell-not-clear",
         ),
@@ -171,7 +171,10 @@ def test_a_person_approves_again_and_a_fence_stands_for_the_input(calibrated):
 
 
 def test_the_input_is_watched_throughout(calibrated, monkeypatch):
-    monkeypatch.setattr(devices.SimArm, "digital_input", lambda arm, _: arm._clock.now() < 1)
+    """Here it dips between two looks."""
+    monkeypatch.setattr(
+        devices.SimArm, "high_since", lambda arm, _: -1 if arm._clock.now() < 1 else 0.999
+    )
     result = check(calibrated)
     assert (result["exit_code"], codes(result)[0]) == (4, "cell-entered")
     assert result["robot_time_s"] < 1.1
@@ -201,3 +204,35 @@ def test_the_hand_over_restarts_production_only_after_a_pass(calibrated, monkeyp
         remote("served.controller.set_input(0, True)")
         assert handover.main() == 0
         assert handover.ask(own_host(), "programState").startswith("PLAYING")
+
+
+def test_a_repeat_that_cannot_see_does_not_overrule_the_first_pass(calibrated, monkeypatch):
+    view = quick.QuickEngine.view
+    disturb(calibrated, "camera-slip")
+
+    def going_dark(engine, stage, name):
+        engine.rig.saboteur.poll = lambda **_: None
+        engine.rig.machine.sight = "hidden" if stage == "check-again" else "clear"
+        return view(engine, stage, name)
+
+    monkeypatch.setattr(quick.QuickEngine, "view", going_dark)
+    assert quick.run_check(calibrated).verdict == "refused"
+
+
+def test_a_frozen_camera_is_never_no_drift(calibrated, monkeypatch):
+    corners, first = quick.QuickRig.corners, []
+
+    def frozen(rig, pattern):
+        first.append(corners(rig, pattern))
+        return first[0]
+
+    monkeypatch.setattr(quick.QuickRig, "corners", frozen)
+    result = quick.run_check(calibrated)
+    assert (result.verdict, result.drift.causes) == ("fail", ["unexplained"])
+
+
+def test_checks_are_not_approved_in_a_cell_that_has_been_rearranged(calibrated):
+    lying = read_world(calibrated).board.base_T_plate.copy()
+    lying[2, 3] += 0.05
+    change_world(calibrated, "board", base_T_plate=lying)
+    assert codes(check(calibrated, "--approve", "--yes"))[0] == "cell-moved"

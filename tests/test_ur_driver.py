@@ -244,21 +244,26 @@ def test_an_input_probe_follows_its_bit_and_polarity_and_goes_stale(served, arm)
 
 
 def test_inputs_and_temperatures_follow_the_controller_and_are_never_stale(served, arm):
-    assert [bit for bit in range(18) if arm.digital_input(bit)] == [0]
+    assert [bit for bit in range(18) if arm.high_since(bit)] == [0]
     served.set_temperatures([20.5, 21, 22, 23, 24, 45])
     for bit in (5, 9, 17):
         served.set_input(bit, True)
     served.set_input(5, False)
     served.set_input(3, True)
-    wait_until(lambda: arm.digital_input(3))
-    assert [bit for bit in range(18) if arm.digital_input(bit)] == [0, 3, 9, 17]
+    wait_until(lambda: arm.high_since(3))
+    assert [bit for bit in range(18) if arm.high_since(bit)] == [0, 3, 9, 17]
     assert list(arm.joint_temperatures()) == [20.5, 21, 22, 23, 24, 45]
+    risen = arm.high_since(3)
+    served.set_input(3, False)
+    wait_until(lambda: arm.high_since(3) is None)
+    served.set_input(3, True)
+    assert wait_until(lambda: arm.high_since(3)) > risen
     with pytest.raises(BadInput, match="no digital input 18"):
-        arm.digital_input(18)
+        arm.high_since(18)
 
     served.freeze_stream()
     with pytest.raises(DeviceFault, match="state is unknown"):
-        wait_until(lambda: not arm.digital_input(3), seconds=2)
+        wait_until(lambda: not arm.high_since(3), seconds=2)
 
 
 def test_a_host_that_refuses_is_named():

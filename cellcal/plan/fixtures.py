@@ -33,6 +33,7 @@ class Target:
     doubt: float
     support: Solid
     kind: Touching = "ball"
+    beside: tuple[Solid, ...] = ()  # what stands on the same face, and must not be touched
 
     @property
     def surface(self) -> Solid:
@@ -68,7 +69,11 @@ def station_target(config: Config, station: str, base_T_piece: Array, doubt: flo
     piece = config.piece(station)
     centre = g.place(base_T_piece, piece.aim)
     if config.touching != "ball":
-        return mark_target(piece.name, centre, doubt)
+        ball = g.place(base_T_piece, piece.ball_centre)
+        beside = (
+            (Solid.capsule("the tile's ball", ball, ball, piece.ball / 2),) if piece.ball else ()
+        )
+        return replace(mark_target(piece.name, centre, doubt), beside=beside)
     low = np.array([-BORDER, -BORDER, 0])
     high = np.append(piece.pattern.size + BORDER, PLATE_THICKNESS)
     plate = Solid.box(piece.name, low, high, base_T_piece)

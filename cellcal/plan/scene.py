@@ -136,6 +136,7 @@ class Scene:
         """
         sweep, stylus = self._sweep(start, end, NEAR_STEP), self.envelope.of(TIP, SHANK)
         others = [solid for solid in self.solids if solid.name not in self._parts_of(target)]
+        others += target.beside
         own_margins = np.where(stylus, -np.inf, target.doubt + STYLUS_CLEARANCE)
         clearance = min(
             self._require_clear(sweep, others, np.where(stylus, -np.inf, self._margins)),
@@ -258,7 +259,7 @@ class Scene:
         return float(least)
 
     def _within_reach(self, sweep: _Sweep) -> list[NDArray[np.intp]]:
-        """For each link, the spheres that could come too near it, judged from the middle of the sweep."""
+        """For each link, the spheres that could come too near it, judged from mid sweep."""
         envelope, middle, count = self.envelope, len(sweep.centres) // 2, len(CAN_HIT_FROM)
         local = g.place_all(g.invert(sweep.frames[middle, :count]), sweep.centres[middle])
         own = np.array([sweep.stride[envelope.frames == i].max(initial=0) for i in range(count)])

@@ -73,8 +73,15 @@ def require_same(then: Run, now: Run, keys: tuple[str, ...]) -> None:
         )
 
 
+def _without_empty_keys(table: dict[str, Any]) -> dict[str, Any]:
+    """So that a key which a later release adds does not change a stored plan's hash."""
+    return {
+        key: value for key, value in table.items() if value not in (None, {}) and value is not False
+    }
+
+
 def _digest(plan: Plan, terms: Terms) -> str:
-    content = [json.loads(storage.to_json(plan)), terms]
+    content = [json.loads(storage.to_json(plan), object_hook=_without_empty_keys), terms]
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 

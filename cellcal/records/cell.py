@@ -21,6 +21,7 @@ from cellcal.records.run import Run, Settings
 
 # The plan for the next calibration, and the one that drift checks replay.
 Approved = Literal["approved", "approved-check"]
+BoardPlace = Literal["home", "away", "unknown"]
 RunName = Annotated[str, Field(pattern=r"^\w[\w -]*$")]
 
 
@@ -34,11 +35,11 @@ class Pointer:
 
 @dataclass(frozen=True)
 class Outfit:
-    """What a person last confirmed: the tool on the flange, and that the board is in its place."""
+    """What a person last confirmed: the tool on the flange, and where the board is."""
 
     tool: str | None = None  # None is the usual one, and "" is unknown
-    board_home: bool = True
-    board_handled_in: str | None = None  # the run
+    board: BoardPlace = "home"
+    board_laid_in: RunName | None = None  # the run that last moved what the camera watches
     format: Literal[1] = 1
 
 
@@ -189,6 +190,9 @@ class Cell(Settings):
         (self.folder / "plans").mkdir(exist_ok=True)
         storage.write_whole(self._plan_path(run.folder.name, of), storage.to_json(approval))
         self._point(f"{of}.json", run)
+
+    def withdraw_approval(self, of: Approved) -> None:
+        self._path(f"{of}.json").unlink(missing_ok=True)
 
     def _plan_path(self, run: str, of: Approved) -> Path:
         return self.folder / "plans" / f"{run}{of.removeprefix('approved')}.json"

@@ -31,6 +31,8 @@ from cellcal.vision.detect import seen
 
 FALSE_ALARM, FALSE_DISMISSAL = 1e-3, 2e-3
 ANY_SIZE = 30.0  # units: the prior that steadies what a few poses leave loose
+GROSS = 0.2  # of the board's distance
+WILD = 100.0  # times the variance that was stated
 IMPURE = 1e-3  # of the change's χ²: no real bump is exactly one cause
 PER_NUMBER, OUTCLASSED = 3.0, 14.0  # of χ²: a cause's price for each number, and a lost cause's lag
 
@@ -107,6 +109,8 @@ def compare(
     anyway: Collection[str] = (),
 ) -> Change:
     """`anyway` names causes that are known to have acted."""
+    if len(repeated.view_poses[0]) and (shift := _gross_shift(calibration, repeated)):
+        return Change(np.inf, Explanation("unexplained", "", shift, shift), [])
     start = {
         "camera": Block.of_pose(calibration.camera),
         "board": Block.of_pose(board),
@@ -130,6 +134,14 @@ def compare(
     readings = [_Moved(part, start, causes, then) for part, then in parts]
     effects = Effects(calibration, region, chain, start, repeated.pattern)
     return _explain(readings, causes, levels, effects, [n for n in anyway if n in causes])
+
+
+def _gross_shift(calibration: Calibration, repeated: Repeated) -> float | None:
+    """As from a frozen camera or a bracket that has come off, which no fit would settle on."""
+    points = repeated.pattern.points
+    then, now = (locate_boards(calibration.lens, points, pixels) for pixels in repeated.pixels)
+    shift = float(np.linalg.norm(g.place_all(now - then, points), axis=-1).max())
+    return shift if shift > GROSS * np.linalg.norm(then[:, :3, 3], axis=1).mean() else None
 
 
 def _views(calibration: Calibration, repeated: Repeated, values: Values) -> tuple[Views, float]:
@@ -172,7 +184,7 @@ def _explain(
         """The fit, its χ², and how many numbers it used."""
         model = {
             name: Block(0 * causes[name].unit, causes[name].unit).believed(
-                any_size * causes[name].unit
+                (ANY_SIZE if name in anyway else any_size) * causes[name].unit
             )
             for name in names
         }
@@ -191,6 +203,8 @@ def _explain(
     scale = max(1.0, least / max(len(every.stacked) - rank, 1))
     limit = scale * chi_square_limit(max(round(rank - used), 1), FALSE_ALARM)
     surprise = max(unchanged - least, 0) / limit
+    if scale > WILD or not every.converged:  # then it is the readings themselves that are new
+        surprise = np.inf
     # Each cause is held as small as the change allows, so that none runs away against another.
     modest = float(np.clip(0.02 * np.sqrt(max(unchanged - least, 1)), 0.05, ANY_SIZE))
     together = explanation("unexplained", fitted(list(causes), modest)[0])
@@ -198,7 +212,7 @@ def _explain(
         return Change(surprise, together, [])
 
     scored = []
-    for name in (name for name in causes if name not in anyway):
+    for name in (name for name in causes if name not in anyway and every.converged):
         found, misfit, numbers = fitted([*anyway, name])
         spare = chi_square_limit(max(round(rank - numbers), 1), FALSE_DISMISSAL) * scale
         slack = 1 + IMPURE * (unchanged - least) / spare

@@ -72,10 +72,11 @@ class UrArm:
         """Data older than `stale` is a fault."""
         return InputProbe(self._stream, bit, triggered_when_high, stale)
 
-    def digital_input(self, bit: int) -> bool:
-        """Whether it is high, from data at most 50 ms old. Reading sends nothing."""
+    def high_since(self, bit: int) -> float | None:
+        """From data at most 50 ms old. Reading sends nothing."""
         require_input(bit)
-        return self._stream.fresh().is_high(bit)
+        packet = self._stream.fresh()
+        return packet.inputs_since[bit] if packet.is_high(bit) else None
 
     def joint_temperatures(self) -> Array:
         """In °C."""
