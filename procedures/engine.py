@@ -39,6 +39,10 @@ class Engine:
         self.clock, self.sensors = devices.clock, devices.sensors
         self.board: BoardPlace = cell.outfit().board if self.keeps_records else "home"
         self._board_off = False
+        notes = (*devices.camera.notes, *devices.probe.notes)
+        self.findings = [note for note in notes if note.severity == "warning"]
+        self._devices = devices
+        self._started = devices.clock.now() - (run.samples[-1].time_s if run.samples else 0)
 
     @property
     def elapsed(self) -> float:

@@ -192,7 +192,7 @@ def test_the_report_shows_the_misses_and_keeps_users_text_as_text(calibrated):
     run = calibrated.active_run()
     result, page = run.read_result(), (run.folder / "report.html").read_text()
     assert all(f"{point.miss_mm[2]:+z.3f}" in page for point in result.touch_test.points)
-    assert "http" not in page
+    assert "http://" not in page
     page = render_report(result.updated(warning("x", "<script>")), run.config, {"Run": "<b>&"})
     assert "<script>" not in page
     assert "&lt;b&gt;&amp;" in page

@@ -244,7 +244,7 @@ class Scene:
         at_worst = distances(solids, middle) - reach if solids else np.empty((0, len(reach)))
         close = (at_worst < np.maximum(margins, of_interest)) & matters
         least = at_worst[matters & ~close].min(initial=np.inf)
-        for index in np.flatnonzero(close.any(axis=1)):
+        for index in np.flatnonzero(close.any(axis=1)).tolist():
             solid, gaps = solids[index], at_worst[index]
             gaps[close[index]] = self._gaps(sweep, solid, close[index]).min(axis=0)
             worst = int((gaps - margins).argmin())
