@@ -46,6 +46,7 @@ __all__ = [
     "calibrate",
     "calibrateHandEye",
     "camera_to_base",
+    "corrected_joints",
     "load_calibration",
     "load_result",
     "read_poses",
@@ -160,6 +161,20 @@ def load_result(path: _Path) -> Result:
     from cellcal.procedures.stored import Stored
 
     return Stored.open(Path(path)).result
+
+
+def corrected_joints(
+    calibration: _Path, poses: ArrayLike, near: ArrayLike, *, of_tcp: bool = False
+) -> _Floats:
+    """Joint targets [n, 6] that take the real arm to these poses [n, 4, 4] of its flange.
+
+    `calibration` is a cell, a run or a saved result. `near` picks the arm's configuration.
+    """
+    from cellcal.procedures.joint_targets import joint_targets
+
+    result = joint_targets(Path(calibration), poses, near, of_tcp=of_tcp)
+    _warn(result.findings)
+    return np.asarray(result.joints_rad, dtype=np.float64)
 
 
 def camera_to_base(

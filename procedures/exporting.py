@@ -7,6 +7,7 @@ import numpy as np
 
 from cellcal.arrays import Array
 from cellcal.errors import BadInput
+from cellcal.formats.arm_export import ros_calibration
 from cellcal.formats.exports import FORMATS, Export
 from cellcal.formats.ros_frames import RosFrames
 from cellcal.procedures.stored import Stored
@@ -27,7 +28,11 @@ def export_files(
     """With no `names`, every format that the result has numbers for."""
     result = stored.result
     names = [name.lower().replace("_", "-") for name in names]
-    names = names or [name for name, each in FORMATS.items() if each.suits(result)] or ["json"]
+    names = (
+        names
+        or [name for name, each in FORMATS.items() if each.unasked and each.suits(result)]
+        or ["json"]
+    )
     for name in names:
         if name not in FORMATS:
             raise BadInput(
@@ -53,14 +58,18 @@ def export_files(
 
     if tcp_rotation is None:
         tcp_rotation = stored.run.info.arm.active_tcp[3:] if stored.run else np.zeros(3)
-    export = Export(result, stored.name, f"{stored.date:%Y-%m-%dT%H:%M:%SZ}", frames, tcp_rotation)
+    chain = stored.run.chain if stored.run else None
+    export = Export(
+        result, stored.name, f"{stored.date:%Y-%m-%dT%H:%M:%SZ}", frames, tcp_rotation, chain
+    )
     texts = {folder.resolve() / FORMATS[name].file: FORMATS[name].write(export) for name in names}
     folder.mkdir(parents=True, exist_ok=True)
     for path, text in texts.items():
         storage.write_whole(path, text.encode())
     return Result(
         files=list(map(str, texts)),
-        findings=[warning("exported-anyway", said)] if doubts else [],
+        findings=[warning("exported-anyway", said)] * bool(doubts)
+        + (ros_calibration(result, chain)[1] if "ros-ur" in names else []),
         simulated=result.simulated,
         outcome=f"Exported {stored.name}, whose verdict is {export.verdict}.",
     )

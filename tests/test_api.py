@@ -14,6 +14,7 @@ from cellcal import api
 from cellcal import geometry as g
 from cellcal.cli import connect
 from cellcal.sim.folder import simulated_devices
+from cellcal.solve.corrected import Corrected
 from tests.pose_files import SAMPLES
 from tests.support import Agreeable, resting_joints, write_poses
 from tests.test_mistakes import BOARD, BOARDS, CAMERA, FLANGES, TIP, sized
@@ -27,6 +28,7 @@ SOLVING, OPENCV, USING, OWN_DEVICES = EXAMPLES
 CHOICES = "free=(), fix=(), known=()"
 DEVICES = "(cell='.', *, arm=None, camera=None, probe=None, yes=False)"
 SIGNATURES = {
+    "corrected_joints": "(calibration, poses, near, *, of_tcp=False)",
     "calibrate": DEVICES,
     "calibrateHandEye": "(R_gripper2base, t_gripper2base, R_target2cam, t_target2cam, "
     "R_cam2gripper=None, t_cam2gripper=None, method=None)",
@@ -167,3 +169,12 @@ def test_ones_own_arm_is_used_but_not_moved_unconfirmed_nor_in_a_simulated_cell(
     result = api.calibrate(taught.folder, **own)
     assert (result.exit_code, result.findings[0].code) == (2, "needs-confirmation")
     assert world.arm.state().joints == pytest.approx(before, abs=1e-4)
+
+
+def test_corrected_joints_reach_the_pose_that_the_corrected_arm_has(calibrated):
+    run, joints = calibrated.active_run(), calibrated.taught.view[None]
+    wanted = Corrected.from_result(run.read_result(), run.chain).flange(joints)
+    with pytest.warns(UserWarning, match="simulated"):
+        found = api.corrected_joints(calibrated.folder, wanted, calibrated.taught.park)
+    assert found == pytest.approx(joints, abs=1e-6)
+    assert np.abs(run.chain.flange(joints) - wanted).max() > 1e-5

@@ -15,9 +15,11 @@ from urdf_parser_py.urdf import Robot
 
 from cellcal import geometry as g
 from cellcal.cli import export as command
+from cellcal.formats.arm_robot import read_robots
 from cellcal.formats.exports import FORMATS
 from cellcal.formats.intrinsics import read_intrinsics
 from cellcal.result import TRANSFORM_KEYS, Intrinsics, Point, Result, Transform
+from cellcal.solve.corrected import Corrected
 from cellcal.watch.history import append, new_entry
 from tests.support import cellcal, codes, errors, write_poses
 
@@ -151,7 +153,7 @@ def test_every_format_gives_back_the_same_numbers(export, tmp_path, mount):
     assert script[key] == pytest.approx([0.4, -0.1, 0.3, 2.91891, 0.734056, 0.580709], abs=1e-5)
     typed = re.findall(r"^(\w+) +(\S+) (mm|rad)$", export.text("pendant"), re.M)
     assert [float(value) for _, value, _ in typed] == [30, -20, 150, 0, 0.5, 0]
-    for name in FORMATS:
+    for name in FORMATS.keys() - {"ros-ur"}:
         assert re.search(r"unproven.*solved\.json.*\d{4}-\d\d-\d\dT", export.text(name), re.S)
 
 
@@ -274,3 +276,12 @@ def test_a_solve_is_kept_with_its_input_and_exported(tmp_path):
     assert "Z      150.00 mm" in (kept / "export" / "cellcal_pendant.txt").read_text()
     (tmp_path / "other.json").write_text("{}")
     assert "no result of cellcal's" in errors(cellcal("export", "--from", tmp_path / "other.json"))
+
+
+def test_a_cells_corrected_arm_goes_out_as_the_ros_calibration_file(calibrated):
+    result = cellcal("export", "ros-ur", "--cell", calibrated.folder, "--allow-simulated")
+    assert "ros-leaves-out" in codes(result)
+    run, joints = calibrated.active_run(), calibrated.taught.view[None]
+    (robot,) = read_robots(result["files"][0])
+    wanted = Corrected.from_result(run.read_result(), run.chain).flange(joints)
+    assert robot.chain.flange(joints) == pytest.approx(wanted, abs=1e-4)

@@ -37,8 +37,8 @@ def export(
         list[str] | None,
         typer.Argument(
             metavar="[FORMAT]...",
-            help="ros2-launch, urdf, xacro, easy-handeye2, camera-info, opencv, urscript, pendant "
-            "or json. Default: all that apply.",
+            help="ros2-launch, urdf, xacro, easy-handeye2, camera-info, opencv, urscript, "
+            "pendant, json or ros-ur. Default: all that apply, except ros-ur.",
         ),
     ] = None,
     folder: CellFolder = Path(),

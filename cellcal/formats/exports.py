@@ -11,7 +11,9 @@ from scipy.spatial.transform import Rotation
 
 from cellcal import geometry as g
 from cellcal.arrays import Array
+from cellcal.formats.arm_export import ros_calibration
 from cellcal.formats.ros_frames import Joint, RosFrames
+from cellcal.kinematics.chain import Chain
 from cellcal.result import Result
 
 XACRO = 'xmlns:xacro="http://www.ros.org/wiki/xacro"'
@@ -24,6 +26,7 @@ class Export:
     date: str
     frames: RosFrames
     tcp_rotation: Array  # a point has no orientation, so the user's is kept
+    chain: Chain | None = None  # the controller's, where a run holds it
 
     @property
     def verdict(self) -> str:
@@ -236,11 +239,16 @@ def _json(export: Export) -> str:
     return json.dumps(document, indent=2) + "\n"
 
 
+def _ros_ur(export: Export) -> str:
+    return export.heading("# {}") + ros_calibration(export.result, export.chain)[0]
+
+
 @dataclass(frozen=True)
 class ExportFormat:
     file: str
     needs: tuple[str, ...]  # any one of these keys of the result
     write: Callable[[Export], str]
+    unasked: bool = True  # whether it is written when no format is named
 
     def suits(self, result: Result) -> bool:
         return any(getattr(result, key) for key in self.needs)
@@ -259,4 +267,5 @@ FORMATS = {
     "urscript": ExportFormat("cellcal.script", _EITHER, _urscript),
     "pendant": ExportFormat("cellcal_pendant.txt", ("tcp",), _pendant),
     "json": ExportFormat("cellcal.json", _EITHER, _json),
+    "ros-ur": ExportFormat("cellcal_kinematics.yaml", ("corrected_arm",), _ros_ur, unasked=False),
 }

@@ -1,5 +1,6 @@
 """Intrinsics from OpenCV's FileStorage, ROS camera_info, ViSP, and plain YAML or JSON."""
 
+import json
 import re
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from cellcal.formats.tree import Node, Text, numbers_in, read_tree, texts, walk
 from cellcal.vision.lens import Lens
 
 MAX_BYTES = 1_000_000
+MAX_BRACKETS = 2000  # OpenCV's parser recurses, and deep nesting would overflow its stack
 MAX_REFIT_PX = 0.5
 REMEDY = "or leave out --intrinsics."
 _MATRIX = r"(camera_?matrix|k|mtx)"
@@ -24,12 +26,30 @@ _PINHOLES = (("fx", "fy", "cx", "cy"), ("px", "py", "u0", "v0"), ("fx", "fy", "p
 def read_intrinsics(path: Path, size: tuple[int, int], *, rectified: bool = False) -> Lens:
     """The lens in the file, which must be for images of this size."""
     try:
-        nodes = list(walk(read_tree(path, read_text(path, MAX_BYTES))))
+        nodes = list(walk(read_tree(path, _spelt_out(path, read_text(path, MAX_BYTES)))))
         lens = _lens(path, nodes, size, rectified)
     except BadInput as error:
         message = f"{error.message.removesuffix('.')}, {REMEDY}"
         raise BadInput(error.code, message) from None
     return lens
+
+
+def _spelt_out(path: Path, text: str) -> str:
+    """FileStorage can write its matrices in Base64, which only OpenCV reads."""
+    if not re.search(r'\$base64\$|!!binary|type_id="binary"', text):
+        return text
+    if len(re.findall(r"[\[{<]", text)) > MAX_BRACKETS:
+        raise _fault(path, "it is nested too deeply. Give one camera's file")
+    try:
+        storage = cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
+        nodes = {name: storage.getNode(name) for name in storage.root().keys()}  # noqa: SIM118
+        sizes = {name: node.real() for name, node in nodes.items() if node.isInt()}
+        matrices = {
+            name: node.mat().ravel().tolist() for name, node in nodes.items() if node.isMap()
+        }
+    except (cv2.error, SystemError, AttributeError):
+        raise _fault(path, "OpenCV cannot read its Base64 matrices. Write it again") from None
+    return json.dumps(sizes | matrices)
 
 
 def _fault(path: Path, message: str) -> BadInput:

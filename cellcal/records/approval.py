@@ -10,6 +10,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from cellcal.errors import BadInput
+from cellcal.kinematics.chain import Chain
 from cellcal.kinematics.identity import ArmIdentity
 from cellcal.plan.planner import Plan
 from cellcal.records import storage
@@ -17,6 +18,7 @@ from cellcal.records.run import SETTINGS_FILES, Run, Settings
 
 Terms = dict[str, Any]
 
+KINEMATICS = "the arm's kinematics"
 # Where a device is plugged in, and how samples are solved, change no motion.
 _NO_MOTION = ("robot.host", "camera.device", "probe.port", "solve.", "check.")
 # The arm's own, and those of the camera, on which a calibration's numbers rest.
@@ -32,7 +34,7 @@ def terms_of(settings: Settings, arm: ArmIdentity) -> Terms:
     """Every setting by its dotted key, and what the controller says of itself."""
     terms: Terms = {
         "the arm's serial number": arm.serial,
-        "the arm's kinematics": (np.round(arm.links_m, 6) + 0).tolist(),
+        KINEMATICS: (np.round(arm.links_m, 6) + 0).tolist(),
         "the payload": round(arm.payload_kg, 3),
         "the active TCP": (np.round(arm.active_tcp, 5) + 0).tolist(),
     }
@@ -60,7 +62,19 @@ def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
 
 
 def changes(then: Terms, now: Terms) -> list[str]:
-    return [key for key in then | now if then.get(key) != now.get(key)]
+    changed = [key for key in then | now if then.get(key) != now.get(key)]
+    if KINEMATICS in changed and _same_arm(then.get(KINEMATICS), now.get(KINEMATICS)):
+        changed.remove(KINEMATICS)
+    return changed
+
+
+def _same_arm(*links: Any) -> bool:
+    """Two chains may put their frames in other places along the same axes."""
+    if any(np.shape(chain) != (7, 4, 4) for chain in links):
+        return False
+    joints = np.random.default_rng(0).uniform(-np.pi, np.pi, (8, 6))
+    first, second = (Chain(np.array(chain)).flange(joints) for chain in links)
+    return bool(np.abs(first - second).max() < 1e-5)
 
 
 def require_same(then: Run, now: Run, keys: tuple[str, ...]) -> None:
