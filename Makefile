@@ -7,7 +7,9 @@ LINKS := cellcal/drivers cellcal/examples cellcal/procedures cellcal/sim
 demo: setup
 	$(BIN)/cellcal demo
 
+# Many tests start processes, which would each compile the source where caching is turned off.
 test: lint
+	$(BIN)/python -m compileall -q cellcal drivers procedures sim
 	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: setup
@@ -17,9 +19,10 @@ lint: setup
 	$(BIN)/lint-imports
 
 BENCHMARKS := demo_seeds install real_data against_opencv planned_views coverage kinhec_peer speed \
-	random_cells served kills
+	random_cells served kills examples verdicts drift ten_years accusations fuzz_readers limits \
+	arm_calibration corrected_arm
 
-# About two hours. Each exits non-zero if it misses a target, and the rest still run.
+# About four hours. Each exits non-zero if it misses a target, and the rest still run.
 benchmarks: setup
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[benchmarks]"
 	missed=0; for name in $(BENCHMARKS); do \

@@ -9,7 +9,7 @@ import numpy as np
 
 from cellcal.arrays import Array
 from cellcal.errors import BadInput
-from cellcal.formats.columns import Column, _column
+from cellcal.formats.columns import Column, column_named
 from cellcal.formats.conventions import METRES, RADIANS
 from cellcal.formats.files import read_text
 from cellcal.formats.table import Table, find_table
@@ -27,7 +27,7 @@ class Columns:
         """None if no header has all of these."""
 
         def named(header: list[str]) -> list[Column]:
-            return [_column(name) for name in header[:MAX_COLUMNS] if name]
+            return [column_named(name) for name in header[:MAX_COLUMNS] if name]
 
         table = find_table(
             path, read_text(path), lambda names: set(required) <= {c.role for c in named(names)}

@@ -51,7 +51,7 @@ class Column:
     is_plain: bool  # `x [mm]` is, and outranks `goal x`
 
 
-def _column(name: str) -> Column:
+def column_named(name: str) -> Column:
     words = re.findall(r"[a-zµμ]+|\d+|[°º]", name[:200].lower())
     units = [UNITS[word] for word in words if word in UNITS]
     rest = " ".join(word for word in words if word not in UNITS)
@@ -69,7 +69,7 @@ def _rotation_among(roles: set[str]) -> tuple[str, ...] | None:
 
 
 def names_poses(header: Sequence[str]) -> bool:
-    roles = {_column(name).role for name in header[:MAX_COLUMNS]}
+    roles = {column_named(name).role for name in header[:MAX_COLUMNS]}
     return bool(_rotation_among(roles)) or set(JOINTS) <= roles
 
 
@@ -79,7 +79,7 @@ def lacking(header: Sequence[str]) -> list[str]:
     Nothing, if it names none of it, or has x, y and z first and then angles by unknown names:
     the numbers are then read as if they had no header.
     """
-    roles = [_column(name).role for name in header[:MAX_COLUMNS]]
+    roles = [column_named(name).role for name in header[:MAX_COLUMNS]]
     nearest = min(list(ROTATIONS)[1:], key=lambda names: len(set(names) - set(roles)) / len(names))
     in_order = list(POSITION) in (roles[:3], roles[1:4])
     if len({*POSITION, *nearest} & set(roles)) < (5 if in_order else 3):
@@ -88,7 +88,7 @@ def lacking(header: Sequence[str]) -> list[str]:
 
 
 def read_columns(table: Table) -> Listing:
-    columns = [_column(name) for name in table.header[:MAX_COLUMNS]]
+    columns = [column_named(name) for name in table.header[:MAX_COLUMNS]]
     roles = {column.role for column in columns}
 
     def pick(role: str) -> Column:
