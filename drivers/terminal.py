@@ -134,7 +134,7 @@ class TerminalOperator:
         if self._approved or not _has_terminal():
             return False
         self._console.print(
-            "The arm will not move yet. Push the stylus or the setter by hand, to test the probe."
+            "The arm will not move yet. Push the stylus or the setter by hand, as a test."
         )
         deadline = time.monotonic() + DEFLECT_WITHIN
         while not tripped():

@@ -16,6 +16,7 @@ from cellcal.procedures.engine import Engine
 from cellcal.records.journal import Sample, Stage
 from cellcal.solve.cell import RADIUS_SIGMA, ball_blocks
 from cellcal.solve.estimator import fit
+from cellcal.solve.readings.arm import ArmPoses
 from cellcal.solve.readings.touches import Contacts
 
 DEEPER_TRIES = 3
@@ -82,7 +83,9 @@ class Toucher:
             "ball": blocks["ball"].believed(self._expected.doubt),
             "radius": blocks["radius"].believed(RADIUS_SIGMA),
         }
-        contacts = Contacts(self._engine.run.arm_poses(self.contacts))
+        contacts = Contacts(
+            ArmPoses(np.array([sample.base_T_flange_m for sample in self.contacts]))
+        )
         return fit(model, [contacts], noise="hold").values["ball"]
 
 

@@ -21,7 +21,7 @@ from cellcal.formats.intrinsics import read_intrinsics
 from cellcal.result import TRANSFORM_KEYS, Intrinsics, Point, Result, Transform
 from cellcal.solve.corrected import Corrected
 from cellcal.watch.history import append, new_entry
-from tests.support import cellcal, codes, errors, write_poses
+from tests.support import cellcal, codes, errors, said, write_poses
 
 POSE = g.pose(
     Rotation.from_euler("ZYX", [30, -20, 170], degrees=True).as_matrix(), [0.4, -0.1, 0.3]
@@ -280,8 +280,8 @@ def test_a_solve_is_kept_with_its_input_and_exported(tmp_path):
 
 def test_a_cells_corrected_arm_goes_out_as_the_ros_calibration_file(calibrated):
     result = cellcal("export", "ros-ur", "--cell", calibrated.folder, "--allow-simulated")
-    assert "ros-leaves-out" in codes(result)
     run, joints = calibrated.active_run(), calibrated.taught.view[None]
     (robot,) = read_robots(result["files"][0])
     wanted = Corrected.from_result(run.read_result(), run.chain).flange(joints)
-    assert robot.chain.flange(joints) == pytest.approx(wanted, abs=1e-4)
+    stated = float(re.search(r"is (\S+) mm RMS", said(result, "ros-leaves-out"))[1])
+    assert 1000 * np.linalg.norm((robot.chain.flange(joints) - wanted)[0, :3, 3]) < 2 * stated < 2

@@ -86,6 +86,9 @@ class Observer(Remote):
         super().__init__()
         self("record(host, hertz)", host=host, hertz=hertz)
 
+    def speed(self):
+        return self("sum(v * v for v in recorded[-1][4][:3]) ** 0.5 if recorded else 0")
+
     def trace(self):
         """Times, joints, joint speeds, TCP poses and TCP speeds."""
         import numpy as np
