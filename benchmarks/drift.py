@@ -155,7 +155,7 @@ def smallest(cells, random, trials):
         print(f"Smallest significant drift, {example}: {found}", flush=True)
 
 
-def main(checks=1000, trials=24, ladder_trials=5, first=2000):
+def main(checks=1000, trials=16, ladder_trials=4, first=2000):
     random = np.random.default_rng(first)
     with tempfile.TemporaryDirectory() as folder:
         cells = [

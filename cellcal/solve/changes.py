@@ -33,8 +33,9 @@ FALSE_ALARM, FALSE_DISMISSAL = 1e-3, 2e-3
 ANY_SIZE = 30.0  # units: the prior that steadies what a few poses leave loose
 GROSS = 0.2  # of the board's distance
 WILD = 100.0  # times the variance that was stated
+WEATHER = 2.0  # K, one sigma
 IMPURE = 1e-3  # of the change's χ²: no real bump is exactly one cause
-PER_NUMBER, OUTCLASSED = 3.0, 14.0  # of χ²: a cause's price for each number, and a lost cause's lag
+PER_NUMBER, OUTCLASSED = 2.0, 18.0  # of χ²: a cause's price for each number, and a lost cause's lag
 
 
 @dataclass(frozen=True)
@@ -188,8 +189,13 @@ def _explain(
             )
             for name in names
         }
+        # No night is as warm as the last, whatever else has happened.
+        weather = "thermal" in causes and "thermal" not in names
+        if weather:
+            model["thermal"] = Block(np.zeros(1), causes["thermal"].unit).believed(WEATHER)
         found = fit(model, readings, levels, noise="hold")
         misfit = sum(float(np.sum(group.residual**2)) for group in found.groups)
+        misfit += float(found.values["thermal"][0] / WEATHER) ** 2 if weather else 0
         return found, misfit, float(np.sum((found.stacked @ found.root) ** 2))
 
     def explanation(name: str, found: Fit) -> Explanation:
@@ -218,7 +224,7 @@ def _explain(
         slack = 1 + IMPURE * (unchanged - least) / spare
         if misfit - least <= spare * slack and causes[name].is_plausible(found.values[name]):
             score = misfit / scale / slack + PER_NUMBER * numbers
-            scored.append((score, misfit / scale / slack, explanation(name, found)))
+            scored.append((score, explanation(name, found)))
     scored.sort(key=lambda entry: entry[0])
-    fitting = [found for _, misfit, found in scored if misfit < scored[0][1] + OUTCLASSED]
+    fitting = [found for score, found in scored if score < scored[0][0] + OUTCLASSED]
     return Change(surprise, together, fitting)
