@@ -27,7 +27,7 @@ def stated_codes():
     """Those that the source writes out where it makes a finding."""
     for path in SOURCES:
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            named = isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2]
+            named = isinstance(node, ast.Call) and ast.unparse(node.func)
             if named in MAKERS and node.args and isinstance(node.args[0], ast.Constant):
                 yield node.args[0].value
 
