@@ -44,18 +44,20 @@ def disturbed(world, what, size, seed):
     return OF_THE_WORLD[what](world, size, np.random.default_rng(seed))
 
 
-def true_shift(before, after, region):
+def true_shift(before, after, region, views):
     def tips(world):
         return physics.carry(
             physics.true_flange(world.arm, region.touch_joints_rad), world.probe.tip
         )
 
     def board(world):
-        on = world.board.flange_T_plate
         corners = physics.printed(
             world.board, np.array([[1, 1], np.array(world.board.squares) - 1])
         )
-        return physics.carry(world.board.base_T_plate if on is None else on, corners)
+        flanges = physics.true_flange(world.arm, views)
+        return np.vstack(
+            [physics.carry(physics.true_plate(world, world.board, f), corners) for f in flanges]
+        )
 
     def located(point, joints):
         """In the camera as it was, for a part seen by the camera as it is, less where it is."""
@@ -79,6 +81,7 @@ class Watched:
         self.cell, self.example = planned.copy(folder / f"{example}-{seed}", seed), example
         self.passed = planned.calibrate(self.cell).verdict == "pass"
         self.world, self.region = read_world(self.cell), planned.plan.region
+        self.views = np.array([stop.joints for stop in planned.plan.replay.views.stops])
         self.limit = self.cell.config.check.limit(self.cell.config.tolerance)
 
     def check(self, world, random, camera_only=False):
@@ -91,7 +94,9 @@ class Watched:
     def drifted(self, what, small, share, random):
         """By this share of the limit, in a random direction."""
         seed, small = random.integers(2**31), small * random.choice([-1, 1])
-        shift = true_shift(self.world, disturbed(self.world, what, small, seed), self.region)
+        shift = true_shift(
+            self.world, disturbed(self.world, what, small, seed), self.region, self.views
+        )
         size = small * share * self.limit / shift
         return disturbed(self.world, what, size, seed), abs(size)
 
@@ -164,7 +169,7 @@ def main(checks=1000, trials=16, ladder_trials=4, first=2000):
             for kind in FOR_MOUNT.values()
         ]
         cells = [watched for watched in cells if watched.passed]
-        met = [drifts(cells, random, trials), quiet(cells, random, checks)]
+        met = [drifts(cells, random, trials), not checks or quiet(cells, random, checks)]
         if ladder_trials:
             smallest(cells, random, ladder_trials)
     return 0 if all(met) else 1

@@ -16,7 +16,7 @@ TRANSFORM_KEYS: dict[Mount, tuple[str, str]] = {
 
 
 class Part(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)  # most commands use few of them
 
 
 class Finding(Part):

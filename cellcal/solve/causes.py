@@ -10,6 +10,7 @@ from cellcal.arrays import Array
 from cellcal.kinematics.chain import Chain
 from cellcal.solve.calibration import Calibration
 from cellcal.solve.model import ANGLE_UNIT, LENGTH_UNIT, TWIST_UNIT, Model, values_of
+from cellcal.solve.readings.arm import ArmPoses
 from cellcal.solve.region import Region
 from cellcal.vision.boards import Board
 
@@ -95,6 +96,7 @@ class Effects:
         chain: Chain,
         model: Model,
         pattern: Board,
+        views: ArmPoses,
     ) -> None:
         values, part = values_of(model), pattern.points - pattern.centre
         part = 0.05 * part[:: 1 + len(part) // 20] / np.abs(part).max()
@@ -103,6 +105,15 @@ class Effects:
         self._touched = region.touched(chain, values)
         self._targets = {"board": g.point_by_twist(np.eye(4), pattern.points)}
         self._targets |= {n: np.eye(3, len(model[n].unit)) for n in ("ball", "pad") if n in model}
+
+        if region.fixed_camera and views.joints is not None and len(views):
+            # The board is on the flange, so the arm's joints shift it too.
+            flange, corners = (
+                views.flange(values),
+                g.place_all(values["board"], pattern.points[[0, -1]]),
+            )
+            by_twist = g.point_by_twist(flange.pose[:, None], corners)
+            self._targets["links"] = by_twist @ flange.jacobian["links"][:, None]
 
     def of(self, sizes: Iterable[tuple[Cause, Array]]) -> tuple[float, float]:
         """The largest shift of anything, and the largest miss between camera and tip."""

@@ -133,7 +133,7 @@ def compare(
     # Both passes had noise.
     levels = {n: v * np.sqrt(2) for n, v in levels.items()} | {"stated": 1.0}
     readings = [_Moved(part, start, causes, then) for part, then in parts]
-    effects = Effects(calibration, region, chain, start, repeated.pattern)
+    effects = Effects(calibration, region, chain, start, repeated.pattern, repeated.view_poses[1])
     return _explain(readings, causes, levels, effects, [n for n in anyway if n in causes])
 
 
