@@ -1,7 +1,7 @@
 """The simulated camera as an MJPEG stream over HTTP.
 
 Rendering is slow, so there is a picture only while the arm rests. While it moves, a black frame
-now and then keeps the stream alive. In between, until the picture is ready, nothing is sent.
+now and then keeps the stream alive. In between, until the picture is ready, no image is sent.
 """
 
 import contextlib
@@ -27,6 +27,7 @@ NOWHERE: Array = np.zeros((4, 4))
 QUALITY = 98
 HEADER = b"HTTP/1.0 200 OK\r\nContent-Type: multipart/x-mixed-replace; boundary=frame\r\n\r\n"
 PART = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n"
+LONGEST_SILENCE, NO_PICTURE = 2.0, PART % (4, b"\xff\xd8\xff\xd9")
 
 
 class MjpegCamera:
@@ -101,9 +102,12 @@ class MjpegCamera:
                     if not _same(resting, destination):
                         moved_at, destination = wall, resting
                     part = self._view(resting, render=wall - moved_at > REST_BEFORE_RENDERING)
+                # Slow pictures can each be out of date once ready. A black one could be believed.
+                if not part and time.monotonic() - sent_at > LONGEST_SILENCE:
+                    part = NO_PICTURE
                 if part and not self._silent:
                     client.sendall(part)
-                    sent_at = wall
+                    sent_at = time.monotonic()
 
     def _view(self, resting: Array, *, render: bool) -> bytes:
         """The picture from where the arm comes to rest, if it is there now."""
