@@ -10,7 +10,7 @@ demo: setup
 # Many tests start processes, which would each compile the source where caching is turned off.
 test: lint
 	$(BIN)/python -m compileall -q cellcal drivers procedures sim
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 
 lint: setup
 	$(BIN)/ruff check .

@@ -14,6 +14,14 @@ from cellcal.records.cell import Cell
 from cellcal.sim.folder import create_demo_cell
 from tests.support import cellcal
 
+LONGEST_FIRST = ("served_job", "cells", "served_commands", "job", "faults", "check", "resume")
+
+
+def pytest_collection_modifyitems(items):
+    """So that no worker is left with a long file at the end."""
+    ranks = {f"test_{name}.py": rank for rank, name in enumerate(LONGEST_FIRST)}
+    items.sort(key=lambda item: ranks.get(item.path.name, len(ranks)))
+
 
 @pytest.fixture(scope="session")
 def once(tmp_path_factory):
