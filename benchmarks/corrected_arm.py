@@ -46,9 +46,9 @@ def table(name, pairs):
     return passed.mean() >= 0.9
 
 
-def main(how="whole", seeds=10):
+def main(how="whole", seeds=10, first=300):
     with tempfile.TemporaryDirectory() as scratch:
-        folder, seeds = Path(scratch), range(300, 300 + int(seeds))
+        folder, seeds = Path(scratch), range(int(first), int(first) + int(seeds))
         if how == "whole":
             return int(not table("Whole runs", (tuple(whole(folder, seed)) for seed in seeds)))
         for name, settings in (("plain", {}), ("arm_poses", SETTINGS)):

@@ -159,7 +159,9 @@ def test_the_served_stream_outlives_a_move_longer_than_the_timeout():
 def test_a_plain_viewer_gets_only_black_while_the_arm_moves_and_nothing_is_rendered(monkeypatch):
     bench, renders = Bench("view"), []
     render = Renderer.image
-    monkeypatch.setattr(Renderer, "image", lambda *given: renders.append(1) or render(*given))
+    monkeypatch.setattr(
+        Renderer, "image", lambda *given, **how: renders.append(1) or render(*given, **how)
+    )
     with MjpegCamera(bench.live, "127.0.0.1") as server:
         viewer = cv2.VideoCapture(server.url, cv2.CAP_FFMPEG)
         assert all(viewer.read()[1].any() for _ in range(5))

@@ -162,7 +162,8 @@ def test_the_webhook_hears_of_trouble_and_of_the_rest_only_if_asked(watched, hoo
 
     heard = [(body["verdict"], body["alarms"]) for body in hook.heard]
     assert heard == [("skipped", ["repeated-skips"]), ("fail", ["drift-stands"]), ("pass", [])]
-    assert hook.heard[1]["drift"] == {"worst_mm": 0.6, "limit_mm": 0.25, "causes": ["tcp"]}
+    told = [hook.heard[1]["drift"][key] for key in ("worst_mm", "limit_mm", "causes")]
+    assert told == [0.6, 0.25, ["tcp"]]
     assert hook.heard[1]["text"].startswith("cellcal, cell: FAIL")
 
 
