@@ -128,6 +128,8 @@ def main() -> None:
     # The matrices are small, and more threads only wait for each other.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(50_000)  # importing makes many objects and no garbage
+    # Once it has freed a block this large, glibc reuses memory for images and does not map it anew.
+    bytes(30_000_000)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
