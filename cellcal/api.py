@@ -6,7 +6,6 @@ into frame a. A `Result` has the keys of `--json` as its attributes.
 
 import warnings
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeAlias
@@ -254,33 +253,11 @@ def _with_devices(
     probe: Probe | None,
     yes: bool,
 ) -> Result:
-    from cellcal.cli.connect import Wiring
-    from cellcal.drivers.lock import lock_arm
-    from cellcal.drivers.terminal import TerminalOperator
+    from cellcal.cli.connect import OwnDevices, wired
     from cellcal.records.cell import Cell
 
     cell = Cell(folder)
-    if arm is not None and cell.config.simulated:
-        raise BadInput(
-            "not-simulated",
-            f"{cell.folder} is a simulated cell, which is spared checks that a real arm needs. To "
-            "drive your own arm, give a cell without `simulated`.",
-        )
-
-    class OwnWiring(Wiring):
-        def arm(self) -> Arm:
-            return super().arm() if arm is None else arm
-
-        def camera(self) -> Camera:
-            return super().camera() if camera is None else camera
-
-        def probe(self) -> Probe:
-            return super().probe() if probe is None else probe
-
-    with ExitStack() as stack:
-        wiring = OwnWiring(cell, stack, stack.enter_context(TerminalOperator(approved=yes)))
-        if arm is not None:
-            stack.enter_context(lock_arm(f"serial number {arm.identity().serial}"))
+    with wired(cell, approved=yes, own=OwnDevices(arm, camera, probe)) as wiring:
         return job(cell, wiring.devices(to_move=True))
 
 

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal, Protocol
+from typing import Literal, Protocol, runtime_checkable
 
 from cellcal.arrays import Array, Image
 from cellcal.kinematics.identity import ArmIdentity
@@ -34,7 +34,8 @@ class ArmState:
 class Arm(Protocol):
     """Only `move` takes control. Reading works while a person or a program drives the arm."""
 
-    def identity(self) -> ArmIdentity: ...
+    def identity(self) -> ArmIdentity:
+        """Its links give the controller's own flange pose, and lie as the model's nominal ones."""
 
     def require_free(self) -> None:
         """Raise unless the arm could be driven now: CellBusy if a program has it."""
@@ -97,6 +98,15 @@ class NoProbe:
         return ProbeState(triggered=False, since=-math.inf)
 
 
+@runtime_checkable
+class ProbeInputs(Protocol):
+    """A controller that a probe can be wired to."""
+
+    def input_probe(self, bit: int, triggered_when_high: bool, stale: float) -> Probe:
+        """Data older than `stale` is a fault."""
+
+
+@runtime_checkable
 class Sensors(Protocol):
     """What a controller can tell besides the arm's pose."""
 

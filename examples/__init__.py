@@ -1,1 +1,1 @@
-"""Example cells, which `cellcal init` starts from."""
+"""Example cells, which `cellcal init` starts from, and programs to copy."""

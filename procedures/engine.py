@@ -215,10 +215,7 @@ def _require_unchanged(changed: list[str]) -> None:
 
 
 def require_model(config: Config, arm: ArmIdentity) -> None:
-    if arm.model != config.robot.model.name:
-        raise BadInput(
-            "wrong-robot", f"The arm is a {arm.model}. Correct robot.model in cell.toml."
-        )
+    arm.require_model(config.robot.model)
 
 
 def fit_tool(cell: Cell, devices: Devices) -> None:

@@ -4,6 +4,7 @@ import inspect
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -13,8 +14,10 @@ import pytest
 from cellcal import api
 from cellcal import geometry as g
 from cellcal.cli import connect
+from cellcal.drivers.lock import lock_arm
 from cellcal.sim.folder import simulated_devices
 from cellcal.solve.corrected import Corrected
+from tests.acme_support import HOST
 from tests.pose_files import SAMPLES
 from tests.support import Agreeable, resting_joints, write_poses
 from tests.test_mistakes import BOARD, BOARDS, CAMERA, FLANGES, TIP, sized
@@ -143,8 +146,7 @@ def test_using_a_calibration_and_verifying_it_with_ones_own_camera(calibrated, m
 
     # The example's clock and camera are the simulator's, whose own camera is withheld.
     world, images = simulated_devices(cell, Agreeable()), []
-    monkeypatch.setattr(connect, "simulated_devices", lambda *_: world)
-    monkeypatch.setattr(connect.Wiring, "camera", None)
+    monkeypatch.setattr(connect, "simulated_devices", lambda *_: replace(world, camera=None))
     monkeypatch.setattr("time.monotonic", world.clock.now)
     monkeypatch.setattr("time.sleep", world.clock.sleep)
 
@@ -165,10 +167,18 @@ def test_ones_own_arm_is_used_but_not_moved_unconfirmed_nor_in_a_simulated_cell(
         api.calibrate(taught.folder, **own)
     taught.with_settings({"simulated": False})
     monkeypatch.setattr(connect, "RealClock", lambda: world.clock)
-    monkeypatch.setattr(connect, "UrArm", None)
     result = api.calibrate(taught.folder, **own)
     assert (result.exit_code, result.findings[0].code) == (2, "needs-confirmation")
     assert world.arm.state().joints == pytest.approx(before, abs=1e-4)
+
+
+@pytest.mark.parametrize("holder", ["a command", "another script"])
+def test_ones_own_arm_is_left_to_whoever_has_it(taught, holder):
+    world = simulated_devices(taught, Agreeable())
+    taught.with_settings({"simulated": False, "robot.host": HOST})
+    serial = f"serial number {world.arm.identity().serial}"
+    with lock_arm(HOST if holder == "a command" else serial), pytest.raises(api.CellBusy):
+        api.calibrate(taught.folder, arm=world.arm, camera=world.camera, probe=world.probe)
 
 
 def test_corrected_joints_reach_the_pose_that_the_corrected_arm_has(calibrated):

@@ -1,6 +1,8 @@
-"""The contract of `Arm`, for the in-process arm and for the UR driver on a served controller."""
+"""The contract of `Arm`, for the in-process arm, and the UR and example drivers on their ports."""
 
-from dataclasses import dataclass
+import time
+from contextlib import ExitStack, nullcontext
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -10,16 +12,28 @@ from cellcal.drivers.clock import RealClock
 from cellcal.drivers.lock import lock_arm
 from cellcal.drivers.ur.arm import UrArm
 from cellcal.errors import CellBusy, DeviceFault
+from cellcal.examples.acme_arm import AcmeArm
 from cellcal.kinematics.chain import Chain
+from cellcal.kinematics.models import MODELS
+from cellcal.records.cell import Cell
 from cellcal.sim.devices import SimArm, SimProbe, VirtualClock
 from cellcal.sim.machine import Machine
 from cellcal.sim.physics import carry, reported_flange, true_flange
+from tests.acme_support import acme_listed, acme_served
+from tests.support import cellcal, said
 from tests.ur_support import clear_pose, demo_world, over_ball, swing, turned
 
 pytest_plugins = ["tests.ur_fixtures"]
 
-ALL = ["in-process ur5e", "served ur5e", "served ur10", "served ur3e", "served ur20"]
-SOME = ALL[:3]
+ALL = [
+    "in-process ur5e",
+    "served ur5e",
+    "example acme6",
+    "served ur10",
+    "served ur3e",
+    "served ur20",
+]
+SOME = ALL[:4]
 
 
 @dataclass
@@ -48,19 +62,30 @@ class Rig:
 
 
 @pytest.fixture
-def rig(request, simulator):
+def rig(simulator):
     def build(kind, start=None, time_scale=1):
         where, model = kind.split()
         world, start = demo_world(model), clear_pose() if start is None else start
+        machine = Machine(world, start, np.random.default_rng(0))
+        clock = VirtualClock() if where == "in-process" else RealClock()
+        probe = SimProbe(machine, clock)
         if where == "in-process":
-            machine, clock = Machine(world, start, np.random.default_rng(0)), VirtualClock()
-            return Rig(SimArm(machine, clock), SimProbe(machine, clock), clock, world, start)
-        served = simulator.restart(model, joints=start, time_scale=time_scale)
-        arm = UrArm(served.host, model).__enter__()
-        request.addfinalizer(arm.__exit__)
-        return Rig(arm, arm.input_probe(0, triggered_when_high=False), RealClock(), world, start)
+            arm = SimArm(machine, clock)
+        elif where == "example":
+            host = stack.enter_context(acme_served(in_real_time(machine)))
+            arm = stack.enter_context(AcmeArm(host, model))
+        else:
+            served = simulator.restart(model, joints=start, time_scale=time_scale)
+            arm = stack.enter_context(UrArm(served.host, model))
+            probe = arm.input_probe(0, triggered_when_high=False)
+        return Rig(arm, probe, clock, world, start)
 
-    return build
+    with acme_listed(), ExitStack() as stack:
+        yield build
+
+
+def in_real_time(machine):
+    return lambda: nullcontext((machine, time.monotonic()))
 
 
 @pytest.mark.parametrize("kind", ALL)
@@ -71,6 +96,7 @@ def test_identity_and_state_are_the_controllers_own(rig, kind):
 
     assert (identity.model, identity.payload_kg) == (kind.split()[1], 0.8)
     assert identity.serial
+    identity.require_model(MODELS[identity.model])
     assert Chain(identity.links_m).flange(poses) == pytest.approx(
         reported_flange(cell.world.arm, poses), abs=1e-9
     )
@@ -101,7 +127,7 @@ def test_short_moves_in_a_row_are_each_waited_for(rig, simulator, kind):
     cell = rig(kind, time_scale=20)
     if "served" in kind:
         simulator.look("setattr(state, 'first_operation', 124)")
-    for count in range(8 if "ur10" in kind else 20):
+    for count in range(20 if "ur5e" in kind else 8):
         target = turned(cell.start, 0.004 * (count % 3))
         cell.go(target)
         assert cell.arm.state().joints == pytest.approx(target, abs=5e-4)
@@ -129,7 +155,7 @@ def test_stop_brakes_hard_and_the_arm_moves_again_afterwards(rig, kind):
     cell.run()
 
     after = cell.arm.state().joints
-    reaction = 0.1 if "served" in kind else 0.002
+    reaction = 0.002 if "in-process" in kind else 0.1
     braked = np.linalg.norm(cell.tip(after) - cell.tip(before))
     assert 0 < braked < 0.25 * reaction + 0.25**2 / (2 * BRAKING)
     cell.go(turned(after, 0.01))
@@ -171,7 +197,7 @@ def test_a_past_state_is_the_one_reported_then(rig, kind):
 
 @pytest.mark.parametrize(
     ("kind", "time_scale"),
-    [("in-process ur5e", 1), ("served ur5e", 1), ("served ur5e", 20), ("served ur10", 20)],
+    [*((kind, 1) for kind in SOME[:3]), ("served ur5e", 20), ("served ur10", 20)],
 )
 def test_a_contact_is_placed_within_microns_at_any_time_scale(rig, kind, time_scale):
     world = demo_world(kind.split()[1])
@@ -196,7 +222,7 @@ def test_a_contact_is_placed_within_microns_at_any_time_scale(rig, kind, time_sc
     assert depth(cell.arm.state().joints) - depth(contact.joints) < 0.2e-3
 
 
-@pytest.mark.parametrize("kind", SOME[:2])
+@pytest.mark.parametrize("kind", SOME[:3])
 def test_an_incident_stops_the_arm_for_good(rig, kind):
     cell = rig(kind)
     end, speed, acceleration = swing(cell.world, cell.start, speed=0.35)
@@ -213,12 +239,35 @@ def test_an_incident_stops_the_arm_for_good(rig, kind):
     assert end[0] + 0.5 < cell.arm.state().joints[0] < cell.start[0]
 
 
-@pytest.mark.parametrize("kind", SOME[:2])
+@pytest.mark.parametrize("kind", SOME[:3])
 def test_a_move_during_another_is_a_fault(rig, kind):
     cell = rig(kind)
     cell.arm.move(*swing(cell.world, cell.start))
     with pytest.raises(DeviceFault, match="during another"):
         cell.go(cell.start)
+
+
+def test_links_that_lie_elsewhere_than_the_models_are_refused(rig):
+    """Such as a UR's own DH table, which gives the right flange from frames metres away."""
+    identity = rig("in-process ur5e").arm.identity()
+    slid = identity.links_m.copy()
+    slid[2:4, 2, 3] += [0.5, -0.5]
+    turned_about = identity.links_m * [[[-1], [-1], [1], [1]], *np.ones((6, 4, 1))]
+    for links in (slid, turned_about, identity.links_m[1:], identity.links_m * np.nan):
+        with pytest.raises(DeviceFault, match="no path can be checked"):
+            replace(identity, links_m=links).require_model(MODELS["ur5e"])
+
+
+def test_its_line_alone_brings_another_makers_arm_to_the_commands(tmp_path):
+    with acme_listed():
+        machine = Machine(demo_world("acme6"), clear_pose(), np.random.default_rng(0))
+        cellcal("init", "--cell", tmp_path, "--robot", "acme6")
+        with acme_served(in_real_time(machine)) as host:
+            wiring = {"probe.wiring": "controller-input", "probe.input": 0}
+            Cell(tmp_path).with_settings({"robot.host": host, **wiring})
+            result = cellcal("doctor", "--cell", tmp_path)
+    assert f"acme6, serial {machine.world.arm.serial}" in said(result, "arm")
+    assert "reads no digital inputs" in said(result, "unknown-input")
 
 
 def test_a_simulated_arm_is_locked_within_its_cells_folder(tmp_path):

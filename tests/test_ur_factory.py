@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from cellcal.drivers.factory import recognise
 from cellcal.drivers.ur.arm import UrArm
-from cellcal.drivers.ur.factory import recognise
 from cellcal.errors import DeviceFault
 from cellcal.kinematics.chain import Chain
 from cellcal.kinematics.models import MODELS
@@ -57,8 +57,10 @@ def test_a_published_calibration_with_frames_200_m_away_is_read_over_the_wire(si
     world = with_arm(demo_world(), factory_dh=table)
 
     with UrArm(simulator.restart(world=world).host, "ur5e") as arm:
-        chain = Chain(arm.identity().links_m)
+        identity = arm.identity()
 
+    identity.require_model(model)
+    chain = Chain(identity.links_m)
     assert chain.flange(POSES) == pytest.approx(reported_flange(world.arm, POSES), abs=1e-9)
     corrections = chain.links - Chain.nominal(model).links
     assert np.abs(corrections[:, :3, 3]).max() < 2e-3

@@ -15,10 +15,10 @@ import numpy as np
 
 from cellcal import geometry as g
 from cellcal.arrays import Array
+from cellcal.drivers.factory import recognise
 from cellcal.drivers.protocols import ArmState, Probe
 from cellcal.drivers.ur import modes, ports
 from cellcal.drivers.ur.control import Control, busy
-from cellcal.drivers.ur.factory import recognise
 from cellcal.drivers.ur.input_probe import InputProbe
 from cellcal.drivers.ur.stream import Packet, Stream, require_input
 from cellcal.errors import BadInput, CellcalError, DeviceFault
