@@ -7,11 +7,11 @@ from cellcal.arrays import Array
 from cellcal.config.proving import STATIONS
 from cellcal.config.settings import LEAST_ORIENTATIONS
 from cellcal.plan.aiming import leaning, random_leans, reach, view_turned_to
-from cellcal.plan.fixtures import REFERENCES, Target
+from cellcal.plan.fixtures import REFERENCES, TILE_PLACE_DOUBT, Target
 from cellcal.plan.information import Forecast
-from cellcal.plan.probing import WIDE, Visit, over_reference, reference
+from cellcal.plan.probing import WARY, WIDE, Visit, over_reference, reference
 from cellcal.plan.scene import Scene
-from cellcal.plan.stations import require_room, station_hovers, typed_target
+from cellcal.plan.stations import station_hovers, typed_target
 from cellcal.plan.vetting import Vetting
 from cellcal.solve.cell import tip_readings
 from cellcal.solve.model import Values, values_of
@@ -35,7 +35,7 @@ def choose_orientations(scene: Scene, forecast: Forecast, goal: Values, count: i
     hovers, allowed = reach(scene, over_reference(scene, rotations), near)
     hovers, values = hovers[allowed], values_of(forecast.model)
 
-    vetting, chosen = Vetting(scene, hovers, lambda hover: Visit(scene, hover, target).moves()), []
+    vetting, chosen = _vetting(scene, hovers, target, np.full(3, WARY)), []
     if len(hovers):
         arm = _contacts(scene, hovers, target)
         rows = forecast.whitened(tip_readings(config, arm).rows(values))
@@ -61,10 +61,14 @@ def choose_at_station(
     arm = _contacts(scene, hovers, target)
     contacts = TileContacts(arm, np.full(len(arm), number))
     rows = forecast.whitened(contacts.rows(values_of(forecast.model)))
-    vetting = Vetting(scene, hovers, lambda hover: require_room(scene, hover, target))
+    vetting = _vetting(scene, hovers, target, TILE_PLACE_DOUBT)
     return hovers[
         forecast.choose(rows.reshape(len(hovers), -1, rows.shape[-1]), goal, count, vetting)
     ]
+
+
+def _vetting(scene: Scene, hovers: Array, target: Target, stray: Array) -> Vetting:
+    return Vetting(scene, hovers, lambda hover: Visit(scene, hover, target).require_room(stray))
 
 
 def _contacts(scene: Scene, hovers: Array, target: Target) -> ArmPoses:

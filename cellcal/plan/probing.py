@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice, pairwise, product, starmap
 
 import numpy as np
 
@@ -48,11 +48,14 @@ class Visit:
 
     def approach(self, last: Array | None, normal: Array) -> Array:
         """Waypoints from the start of the `last` touch to the start of the next."""
+        return self._joints(self._way_round(last, normal))
+
+    def _way_round(self, last: Array | None, normal: Array) -> Array:
         outer = self.contact_radius + self.target.doubt + SPARE
         if last is None:
-            return self._joints(outer * normal[None])
+            return outer * normal[None]
         # A straight line would cut into the ball, so go by where the two tangents meet.
-        return self._joints(outer * np.array([(last + normal) / (1 + last @ normal), normal]))
+        return outer * np.array([(last + normal) / (1 + last @ normal), normal])
 
     @property
     def press(self) -> float:
@@ -70,12 +73,13 @@ class Visit:
 
     def moves(self) -> list[Move]:
         """The whole pattern with the ball where it is expected, or PathBlocked."""
-        moves, here, last = [], self.hover, None
-        for normal in self.normals(WIDE):
-            for point in self.approach(last, normal):
-                moves.append(self.scene.near(here, point, self.target))
-                here = point
-            contact, last = self._joints(self.contact_radius * normal[None])[0], normal
+        normals, ways = self.normals(WIDE), self._ways_round()
+        joints = iter(self._joints(np.vstack([*ways, self.contact_radius * normals])))
+        routes = [list(islice(joints, len(way))) for way in ways]
+        moves, here = [], self.hover
+        for route, contact in zip(routes, joints, strict=True):
+            moves += [self.scene.near(*ends, self.target) for ends in pairwise([here, *route])]
+            here = route[-1]
             moves += 2 * [self.scene.near(here, contact, self.target, touching=True)]
         self.check_touches()
         return moves + [
@@ -84,8 +88,22 @@ class Visit:
 
     def check_touches(self) -> None:
         """Raise PathBlocked unless the deepest pose of each touch is allowed."""
-        for deepest in self._joints((self.contact_radius - self.press) * self.normals(WIDE)):
+        for deepest in self._joints(self._deepest()):
             self.scene.near(deepest, deepest, self.target, touching=True)
+
+    def require_room(self, stray: Array) -> None:
+        """The target may lie `stray` away along each axis, and the run must not stall there."""
+        tips = np.vstack([*self._ways_round(), self._deepest()])
+        shifts = stray * np.array(list(product((-1, 0, 1), (-1, 0, 1), (-1, 1))))
+        self.scene.require_room(self._joints((shifts[:, None] + tips).reshape(-1, 3)), self.target)
+        self.moves()
+
+    def _ways_round(self) -> list[Array]:
+        turns = pairwise(self.normals(WIDE))
+        return [self._way_round(None, self.normals(WIDE)[0]), *starmap(self._way_round, turns)]
+
+    def _deepest(self) -> Array:
+        return (self.contact_radius - self.press) * self.normals(WIDE)
 
     def _joints(self, tips_from_centre: Array) -> Array:
         poses = g.holding(self.scene.tip, self.rotation, self.target.centre + tips_from_centre)

@@ -110,10 +110,7 @@ class Scene:
 
     def allows(self, joints: Array) -> Mask:
         """Which poses [n, 6] a travel move may start or end at."""
-        frames = self.chain.frames(joints)
-        poses = _Sweep(
-            joints, frames, self.envelope.placed(frames), 0 * self._margins + TRAVEL_STEP
-        )
+        poses = self._standing(joints)
         allowed = ((joints >= self._limits[0]) & (joints <= self._limits[1])).all(axis=1)
         allowed &= (configuration(self.chain, joints) * self._configuration >= SINGULAR).all(axis=1)
         for solid in self.solids:
@@ -135,8 +132,7 @@ class Scene:
         Otherwise it goes just slowly enough to stop within the overtravel after a surprise.
         """
         sweep, stylus = self._sweep(start, end, NEAR_STEP), self.envelope.of(TIP, SHANK)
-        others = [solid for solid in self.solids if solid.name not in self._parts_of(target)]
-        others += target.beside
+        others = [*self._all_but(target), *target.beside]
         own_margins = np.where(stylus, -np.inf, target.doubt + STYLUS_CLEARANCE)
         clearance = min(
             self._require_clear(sweep, others, np.where(stylus, -np.inf, self._margins)),
@@ -163,6 +159,17 @@ class Scene:
         fastest = probe.stoppable_speed if probe and target.kind != "mark" else UNFELT_SPEED
         return self._paced(sweep, np.inf, speed if slow else fastest, clearance)
 
+    def require_room(self, joints: Array, target: Target) -> None:
+        """Raise unless poses [n, 6] at a target clear all other fixtures, with room to spare."""
+        self._require_in_range(joints)
+        poses, stylus = self._standing(joints), self.envelope.of(TIP, SHANK)
+        self._require_sound(poses, self._strangers)
+        for solid in self._all_but(target):
+            # The target lies on the table, so its own shapes keep the stylus off that.
+            least = -np.inf if solid.name == TABLE else STYLUS_CLEARANCE
+            gaps = self._gaps(poses, solid).min(axis=0)
+            self._require_gaps(solid, gaps, np.where(stylus, least, self._margins))
+
     def deepest(self, target: Target) -> float:
         """How far past the expected contact the tip may be sent.
 
@@ -172,11 +179,12 @@ class Scene:
         probe = self.config.probe
         return probe.overtravel / 2 if probe and target.kind != "mark" else target.doubt
 
-    def _parts_of(self, target: Target) -> set[str]:
-        """The fixtures that the target's own shapes stand for: a mark may lie on the board."""
+    def _all_but(self, target: Target) -> list[Solid]:
+        """Without the fixtures that the target's shapes stand for: a mark may lie on the board."""
         under = (solid for solid in self.solids if solid.name == BOARD and target.kind == "mark")
         holds = any(solid.distance(target.centre) < target.doubt for solid in under)
-        return {target.name, BOARD} if holds else {target.name}
+        own = {target.name, BOARD} if holds else {target.name}
+        return [solid for solid in self.solids if solid.name not in own]
 
     def withdrawal(self, start: Array, end: Array) -> Move:
         """A move at probing speed, on which nothing that is within its margin comes nearer."""
@@ -193,6 +201,11 @@ class Scene:
         sweep = self._sampled(start, end, COARSE)
         if (longest := sweep.stride.max()) > step:
             sweep = self._sampled(start, end, int(np.ceil(COARSE * longest / step)) + 1)
+        self._require_sound(sweep, self._within_reach(sweep))
+        return sweep
+
+    def _require_sound(self, sweep: _Sweep, suspects: Sequence[NDArray[np.intp]]) -> None:
+        """Away from the singularities, and from the arm's own links."""
         sines = configuration(self.chain, sweep.joints) * self._configuration
         if sines.min() < SINGULAR:
             raise PathBlocked(
@@ -200,14 +213,19 @@ class Scene:
                 "singularity. Teach every pose with the elbow and wrist well bent, the same way "
                 "as in `view`."
             )
-        for link, spheres, spare in self._self_spare(sweep, self._within_reach(sweep)):
+        for link, spheres, spare in self._self_spare(sweep, suspects):
             if (spare < 0).any():
                 part = self.envelope.parts[spheres[spare.min(axis=0).argmin()]]
                 raise PathBlocked(
                     f"The path brings {part} too near {link.name}. Teach a more open pose, or "
                     "check the envelopes in cell.toml."
                 )
-        return sweep
+
+    def _standing(self, joints: Array) -> _Sweep:
+        """Poses on their own, each with the allowance that a travel move through it would need."""
+        frames = self.chain.frames(joints)
+        stride = np.full_like(self._margins, TRAVEL_STEP)
+        return _Sweep(joints, frames, self.envelope.placed(frames), stride)
 
     def _sampled(self, start: Array, end: Array, steps: int) -> _Sweep:
         joints = np.linspace(start, end, steps + 1)
@@ -247,16 +265,19 @@ class Scene:
         for index in np.flatnonzero(close.any(axis=1)).tolist():
             solid, gaps = solids[index], at_worst[index]
             gaps[close[index]] = self._gaps(sweep, solid, close[index]).min(axis=0)
-            worst = int((gaps - margins).argmin())
-            if gaps[worst] < margins[worst]:
-                raise PathBlocked(
-                    f"The path brings {self.envelope.parts[worst]} within "
-                    f"{max(gaps[worst], 0) / g.MM:.0f} mm of {solid.name}, and "
-                    f"{margins[worst] / g.MM:.0f} mm must stay free. Move them apart, or correct "
-                    "cell.toml or the taught poses."
-                )
+            self._require_gaps(solid, gaps, margins)
             least = min(least, gaps[matters].min())
         return float(least)
+
+    def _require_gaps(self, solid: Solid, gaps: Array, margins: Array) -> None:
+        worst = int((gaps - margins).argmin())
+        if gaps[worst] < margins[worst]:
+            raise PathBlocked(
+                f"The path brings {self.envelope.parts[worst]} within "
+                f"{np.floor(max(gaps[worst], 0) / g.MM):.0f} mm of {solid.name}, and "
+                f"{np.ceil(margins[worst] / g.MM - 1e-6):.0f} mm must stay free. Move them apart, "
+                "or correct cell.toml or the taught poses."
+            )
 
     def _within_reach(self, sweep: _Sweep) -> list[NDArray[np.intp]]:
         """For each link, the spheres that could come too near it, judged from mid sweep."""

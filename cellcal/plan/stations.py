@@ -162,7 +162,10 @@ def typed_target(config: Config, station: str) -> Target:
     if config.touching != "ball":
         return mark_target(piece.name, place, CORNER_DOUBT)
     base_T_tile = g.holding(piece.pattern.centre, np.diag([1.0, -1.0, -1.0]), place)
-    return station_target(config, station, base_T_tile, contact_radius(config, piece.ball))
+    target = station_target(config, station, base_T_tile, contact_radius(config, piece.ball))
+    # It may be turned any way.
+    half = np.append(np.full(2, np.linalg.norm(target.support.half[:2])), target.support.half[2])
+    return replace(target, support=replace(target.support, half=half))
 
 
 def _hover(scene: Scene, name: str, place: Array, roll: float, azimuth: float) -> Array:
@@ -172,7 +175,7 @@ def _hover(scene: Scene, name: str, place: Array, roll: float, azimuth: float) -
     for pose in station_hovers(scene, name, rotations):
         try:
             hover = reach_one(scene, pose, near)
-            require_room(scene, hover, target)
+            Visit(scene, hover, target).require_room(TILE_PLACE_DOUBT)
         except PathBlocked as blocked:
             reasons.append(blocked)
         else:
@@ -184,13 +187,6 @@ def station_hovers(scene: Scene, name: str, rotations: Array) -> Array:
     place, piece = scene.config.test.places.by_station()[name], scene.config.piece(name)
     top = place[2] + max(piece.ball / 2 - piece.ball_centre[2], BOARD_DOUBT) + TILE_PLACE_DOUBT[2]
     return hover_poses(scene, rotations, typed_target(scene.config, name).centre, top)
-
-
-def require_room(scene: Scene, hover: Array, target: Target) -> None:
-    """The tile may lie anywhere near its typed place, and the run must not stall there."""
-    Visit(scene, hover, target).moves()
-    for shift in np.array([[1, 1, 0], [1, -1, 0], [-1, 1, 0], [-1, -1, 0]]) * TILE_PLACE_DOUBT:
-        Visit(scene, hover, target.at(target.centre + shift)).check_touches()
 
 
 def working_region(scene: Scene, survey: Survey) -> Region:
