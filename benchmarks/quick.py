@@ -20,8 +20,9 @@ from cellcal.plan.planner import Plan, make_plan
 from cellcal.plan.survey import Survey, typed_scene
 from cellcal.procedures.calibrate import measure
 from cellcal.procedures.check import check
-from cellcal.procedures.engine import Engine, start_run
-from cellcal.procedures.gate import Gate
+from cellcal.procedures.engine import Engine
+from cellcal.procedures.engine.conduct import start_run
+from cellcal.procedures.engine.gate import Gate
 from cellcal.procedures.verify import prove_again, take_under_test
 from cellcal.records.cell import Cell
 from cellcal.records.journal import Sample

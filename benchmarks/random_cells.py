@@ -19,7 +19,7 @@ from cellcal.kinematics.models import MODELS
 from cellcal.plan.planner import make_plan
 from cellcal.plan.probing import WIDE, Visit, reference
 from cellcal.plan.survey import scout_poses, typed_scene
-from cellcal.procedures.gate import Gate
+from cellcal.procedures.engine.gate import Gate
 from cellcal.records.cell import Cell
 from cellcal.sim.devices import simulate
 from cellcal.sim.folder import furnish

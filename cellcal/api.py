@@ -148,7 +148,7 @@ def calibrateHandEye(
 
 def load_calibration(cell: _Path = ".") -> Result:
     """The cell's active calibration, which passed its touch test. A later doubt is warned of."""
-    from cellcal.procedures.stored import Stored
+    from cellcal.stored.results import Stored
 
     stored = Stored.active(Path(cell), "read one of its runs with load_result")
     _warn(stored.doubts)
@@ -157,7 +157,7 @@ def load_calibration(cell: _Path = ".") -> Result:
 
 def load_result(path: _Path) -> Result:
     """From a run's folder, one from `solve --out`, or a JSON file. Check its `verdict`."""
-    from cellcal.procedures.stored import Stored
+    from cellcal.stored.results import Stored
 
     return Stored.open(Path(path)).result
 
@@ -169,7 +169,7 @@ def corrected_joints(
 
     `calibration` is a cell, a run or a saved result. `near` picks the arm's configuration.
     """
-    from cellcal.procedures.joint_targets import joint_targets
+    from cellcal.stored.joint_targets import joint_targets
 
     result = joint_targets(Path(calibration), poses, near, of_tcp=of_tcp)
     _warn(result.findings)
@@ -214,7 +214,7 @@ def calibrate(
     `time.monotonic()`, and stay open. Once the run has begun, a fault ends it with a result.
     """
     from cellcal.procedures.calibrate import calibrate
-    from cellcal.procedures.engine import conduct, start_run
+    from cellcal.procedures.engine.conduct import conduct, start_run
 
     def job(cell: "Cell", devices: "Devices") -> Result:
         return conduct(cell, start_run(cell, devices, "calibrate"), devices, calibrate)
@@ -231,7 +231,7 @@ def verify(
     yes: bool = False,
 ) -> Result:
     """`cellcal verify`: the touch test on the active calibration. Arguments are `calibrate`'s."""
-    from cellcal.procedures.engine import conduct, start_run
+    from cellcal.procedures.engine.conduct import conduct, start_run
     from cellcal.procedures.verify import verify
 
     def job(cell: "Cell", devices: "Devices") -> Result:

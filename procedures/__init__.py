@@ -1,1 +1,1 @@
-"""The engine that touches devices, and the procedures written on top of it."""
+"""One file for each procedure, made of `steps`, on the `engine` that alone touches devices."""

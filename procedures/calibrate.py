@@ -6,22 +6,23 @@ from typing import Literal
 
 from cellcal import geometry as g
 from cellcal.errors import BadInput, Refusal
+from cellcal.judge.fitting import fit_run, samples_in_the_fit
 from cellcal.kinematics.identity import ArmIdentity
 from cellcal.plan.fixtures import reference_target
 from cellcal.plan.planner import Plan
 from cellcal.plan.probing import WARY
 from cellcal.plan.routes import Tour
 from cellcal.plan.survey import LEAST_DOUBT
-from cellcal.procedures.arm_touches import touch_tiles_for_the_arm
-from cellcal.procedures.ball import touch_for_tcp
 from cellcal.procedures.engine import Engine
-from cellcal.procedures.fitting import fit_run, samples_in_the_fit
-from cellcal.procedures.jogging import jog_onto
 from cellcal.procedures.planning import completed_plan, plan_afresh, show_plan
-from cellcal.procedures.recheck import what_moved
-from cellcal.procedures.scout import require_as_typed
-from cellcal.procedures.touch_test import touch_stations
-from cellcal.procedures.verdict import judge_after_replay
+from cellcal.procedures.steps.arm_touches import touch_tiles_for_the_arm
+from cellcal.procedures.steps.ball import touch_for_tcp
+from cellcal.procedures.steps.board import release_board, return_board
+from cellcal.procedures.steps.jogging import jog_onto
+from cellcal.procedures.steps.recheck import what_moved
+from cellcal.procedures.steps.scout import require_as_typed
+from cellcal.procedures.steps.touch_test import touch_stations
+from cellcal.procedures.steps.verdict import judge_after_replay
 from cellcal.records.approval import (
     ARM_TERMS,
     CAMERA_TERMS,
@@ -45,7 +46,7 @@ def calibrate(engine: Engine, only: Part | None = None) -> Result:
         only = "tcp"  # the camera stays bolted while a tool is swapped
     if only and not engine.run.samples:
         _adopt_the_rest(engine, only)
-    engine.return_board()
+    return_board(engine)
     return measure(engine, _approved_plan(engine) or plan_afresh(engine))
 
 
@@ -81,7 +82,7 @@ def _touch_reference(engine: Engine, plan: Plan) -> None:
     config, survey, doubt = engine.config, plan.survey, WARY
     done = _done(engine.run, plan.touches, "tcp", contacts_needed(config))
     if config.board.removable:
-        engine.release_board()
+        release_board(engine)
     surprises = []
     for stop in engine.follow("TCP", plan.touches, done):
         if config.touching == "mark":
@@ -171,7 +172,7 @@ def resume(engine: Engine) -> Result:
     run.store_plan(plan)
     motion = f"Resume: {show_plan(engine, plan)}"
     if len(_done(run, plan.views, "hand-eye", 1)) < len(plan.views.stops):
-        engine.return_board()
+        return_board(engine)
     if moved := what_moved(engine, plan.survey, motion):
         engine.cell.mark_finished()
         raise Refusal(

@@ -3,13 +3,14 @@
 import numpy as np
 
 from cellcal.errors import BadInput, CellBusy, DeviceFault, Refusal
+from cellcal.judge.drift import RELAID, Watched, has_drifted, judge_check
+from cellcal.judge.fitting import samples_in_the_fit
 from cellcal.plan.planner import Plan, Replay
-from cellcal.procedures.drift import RELAID, Watched, has_drifted, judge_check
 from cellcal.procedures.engine import Engine
-from cellcal.procedures.fitting import samples_in_the_fit
 from cellcal.procedures.planning import completed_plan, show_plan
-from cellcal.procedures.recheck import what_endangers
-from cellcal.procedures.replay import BUMPED, touch_again, view_again, view_where_it_lies
+from cellcal.procedures.steps.board import release_board
+from cellcal.procedures.steps.recheck import what_endangers
+from cellcal.procedures.steps.replay import BUMPED, touch_again, view_again, view_where_it_lies
 from cellcal.procedures.verify import prove_again, take_under_test
 from cellcal.records.journal import Stage
 from cellcal.records.run import Run
@@ -54,7 +55,7 @@ def approve_check(engine: Engine, calibrated: Run) -> Result:
     take_under_test(engine, calibrated)
     plan = completed_plan(engine, calibrated.read_plan())
     if engine.config.board.removable:
-        engine.release_board()
+        release_board(engine)
     shown = show_plan(engine, plan.without(touches=True, views=True))
     motion = f"For unattended checks, of which only --full goes to the stations. {shown}"
     if danger := what_endangers(engine, plan.survey, motion):
@@ -152,6 +153,6 @@ def _replay(
         # It is on record as off. Where it is the board that lies there, that is also seen.
         if seen is None or (seen.is_significant and seen.shift >= BUMPED):
             return
-        engine.without_board()
+        engine.expect_board(on_flange=False)
     if seen is None or not seen.is_significant or seen.shift < BUMPED:
         touch_again(engine, stage, plan, replay)

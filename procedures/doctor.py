@@ -13,8 +13,7 @@ from cellcal.kinematics.chain import Chain
 from cellcal.kinematics.identity import ArmIdentity
 from cellcal.plan.escape import way_out
 from cellcal.plan.survey import scout_poses, typed_scene
-from cellcal.procedures.engine import require_model
-from cellcal.procedures.look import look
+from cellcal.procedures.steps.look import look
 from cellcal.records.cell import Cell
 from cellcal.records.storage import RUN_MEGABYTES
 from cellcal.result import Finding, Result, info, warning

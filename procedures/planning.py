@@ -3,7 +3,8 @@
 from cellcal.plan.outlook import outlook
 from cellcal.plan.planner import Plan, completed, make_plan
 from cellcal.procedures.engine import Engine
-from cellcal.procedures.scout import scout
+from cellcal.procedures.steps.board import return_board
+from cellcal.procedures.steps.scout import scout
 from cellcal.report.plan_picture import draw_plan
 from cellcal.result import Result
 
@@ -38,7 +39,7 @@ def plan_afresh(engine: Engine) -> Plan:
 
 
 def plan_only(engine: Engine) -> Result:
-    engine.return_board()
+    return_board(engine)
     plan = plan_afresh(engine)
     summary = outlook(engine.gate.scene, plan).summary
     return Result(plan=summary, outcome="The plan is approved. Next: `cellcal calibrate`.")

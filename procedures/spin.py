@@ -12,7 +12,7 @@ from cellcal.plan.probing import over_reference
 from cellcal.plan.scene import Scene
 from cellcal.plan.survey import SCOUT_SPEED
 from cellcal.procedures.engine import Engine
-from cellcal.procedures.recheck import what_endangers
+from cellcal.procedures.steps.recheck import what_endangers
 from cellcal.procedures.verify import take_under_test
 from cellcal.records.run import Run
 from cellcal.result import Result

@@ -8,8 +8,8 @@ from cellcal.drivers.protocols import Devices
 from cellcal.errors import BadInput, DeviceFault
 from cellcal.kinematics.chain import Chain
 from cellcal.plan.survey import require_upright
-from cellcal.procedures.engine import fit_tool, require_model
-from cellcal.procedures.look import Look, look
+from cellcal.procedures.engine.conduct import fit_tool
+from cellcal.procedures.steps.look import Look, look
 from cellcal.records.cell import Cell
 from cellcal.result import Result, info
 
@@ -35,7 +35,7 @@ def teach(
 ) -> Result:
     """`show` is given each image, for a live picture."""
     arm = devices.arm.identity()
-    require_model(cell.config, arm)
+    arm.require_model(cell.config.robot.model)
     findings = []
     if "reference" in poses:
         fit_tool(cell, devices)

@@ -3,15 +3,15 @@
 from dataclasses import replace
 
 from cellcal.errors import Refusal
+from cellcal.judge.fitting import samples_in_the_fit
+from cellcal.judge.proof import UNDER_TEST
 from cellcal.plan.planner import Plan
 from cellcal.plan.stations import plan_stations
 from cellcal.procedures.engine import Engine
-from cellcal.procedures.evaluate import UNDER_TEST
-from cellcal.procedures.fitting import samples_in_the_fit
 from cellcal.procedures.planning import completed_plan, show_plan
-from cellcal.procedures.recheck import what_endangers
-from cellcal.procedures.touch_test import touch_stations
-from cellcal.procedures.verdict import judge_after_replay
+from cellcal.procedures.steps.recheck import what_endangers
+from cellcal.procedures.steps.touch_test import touch_stations
+from cellcal.procedures.steps.verdict import judge_after_replay
 from cellcal.records.approval import (
     ARM_TERMS,
     CAMERA_TERMS,

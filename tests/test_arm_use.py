@@ -19,13 +19,13 @@ from cellcal.kinematics.models import MODELS
 from cellcal.kinematics.robot import Robot
 from cellcal.plan.arm_poses import choose_poses
 from cellcal.plan.survey import typed_scene
-from cellcal.procedures.joint_targets import joint_targets
 from cellcal.records.run import Run
 from cellcal.result import CorrectedArm, Result
 from cellcal.sim.physics import rigid
 from cellcal.solve.arm_samples import ArmSamples
 from cellcal.solve.corrected import Corrected
 from cellcal.solve.kinematics import solve_kinematics
+from cellcal.stored.joint_targets import joint_targets
 from tests.arm_support import (
     FLANGE_T_TARGET,
     JOINTS,

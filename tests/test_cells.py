@@ -18,8 +18,9 @@ from cellcal.drivers.protocols import Step
 from cellcal.errors import BadInput, DeviceFault, PathBlocked
 from cellcal.plan.aiming import reach_one
 from cellcal.plan.probing import over_reference, reference
-from cellcal.procedures.engine import Engine, start_run
-from cellcal.procedures.jogging import jog_onto
+from cellcal.procedures.engine import Engine
+from cellcal.procedures.engine.conduct import start_run
+from cellcal.procedures.steps.jogging import jog_onto
 from cellcal.records.cell import Cell
 from cellcal.result import Result
 from cellcal.sim import hands

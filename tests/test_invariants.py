@@ -13,7 +13,7 @@ import pytest
 
 from benchmarks.verdicts import CAUSES
 from cellcal import geometry as g
-from cellcal.procedures.fitting import fit_run
+from cellcal.judge.fitting import fit_run
 from cellcal.records import storage
 from cellcal.records.cell import Cell
 from cellcal.records.run import Run

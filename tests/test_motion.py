@@ -14,7 +14,7 @@ from cellcal.plan.fixtures import reference_target
 from cellcal.plan.probing import WIDE, Visit, over_reference
 from cellcal.plan.routes import route
 from cellcal.plan.scene import Scene
-from cellcal.procedures.gate import Gate
+from cellcal.procedures.engine.gate import Gate
 from cellcal.sim.devices import simulate
 from cellcal.sim.folder import read_world
 from cellcal.sim.physics import carry, reported_flange, true_flange

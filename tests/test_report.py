@@ -12,8 +12,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from cellcal.errors import DeviceFault
-from cellcal.procedures.reporting import report_of_run
 from cellcal.result import Result
+from cellcal.stored.reporting import report_of_run
 from tests.support import cellcal, write_poses
 from tests.test_mistakes import BOARDS, FLANGES
 

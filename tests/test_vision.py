@@ -6,7 +6,7 @@ import pytest
 
 from cellcal import geometry as g
 from cellcal.errors import BadInput
-from cellcal.procedures.look import look
+from cellcal.procedures.steps.look import look
 from cellcal.sim.folder import read_world
 from cellcal.sim.physics import to_pixels, true_flange
 from cellcal.sim.render import Renderer

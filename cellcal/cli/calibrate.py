@@ -32,7 +32,7 @@ def calibrate(
     from cellcal.cli.connect import wired
     from cellcal.cli.dry_run import rehearse
     from cellcal.procedures import calibrate as procedure
-    from cellcal.procedures.engine import conduct, start_run
+    from cellcal.procedures.engine.conduct import conduct, start_run
     from cellcal.records.cell import Cell
 
     cell = Cell(folder, tool)

@@ -3,7 +3,8 @@
 from cellcal.drivers.terminal import TerminalOperator
 from cellcal.plan.planner import Plan
 from cellcal.procedures.calibrate import measure
-from cellcal.procedures.engine import Engine, conduct, start_run
+from cellcal.procedures.engine import Engine
+from cellcal.procedures.engine.conduct import conduct, start_run
 from cellcal.procedures.planning import completed_plan, scout_and_plan, show_plan
 from cellcal.records.cell import Cell
 from cellcal.result import Result, info

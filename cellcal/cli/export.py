@@ -84,8 +84,8 @@ def export(
 ) -> Outcome:
     """Write a calibration for ROS, OpenCV, the pendant or your own code."""
     from cellcal.formats.ros_frames import LINK_T_OPTICAL, RosFrames
-    from cellcal.procedures.exporting import export_files
-    from cellcal.procedures.stored import Stored
+    from cellcal.stored.exporting import export_files
+    from cellcal.stored.results import Stored
 
     optical = (
         _optical(optical_in_link) if optical_in_link else LINK_T_OPTICAL if camera_link else None

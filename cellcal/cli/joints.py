@@ -46,8 +46,8 @@ def joints(
 
     from cellcal.formats.arm_samples import joints_csv, read_starts
     from cellcal.formats.poses import Format, PoseFile
-    from cellcal.procedures.joint_targets import joint_targets
     from cellcal.records.storage import write_whole
+    from cellcal.stored.joint_targets import joint_targets
 
     require_apart(out, poses, calibration, robot)
     wanted = PoseFile.read(poses, Format(pose_format))

@@ -9,7 +9,7 @@ from typing import Self
 import cv2
 
 from cellcal.arrays import Image
-from cellcal.procedures.look import Look
+from cellcal.procedures.steps.look import Look
 
 _PAGE = b"""<!doctype html><title>cellcal teach</title><link rel="icon" href="data:,">
 <body style="margin:0;background:#222">

@@ -22,9 +22,9 @@ def report(
     json: Json = False,
 ) -> Outcome:
     """Write a stored result's report, as one HTML page."""
-    from cellcal.procedures.stored import Stored
     from cellcal.records.storage import write_whole
     from cellcal.result import Result
+    from cellcal.stored.results import Stored
 
     if out and out.suffix.lower() not in (".html", ".htm"):
         raise BadInput("usage", f"{out} is no .html file. Give --out a name that ends so.")

@@ -23,7 +23,7 @@ def solve_run(
     json: Json = False,
 ) -> Outcome:
     """Solve a stored run again, from its folder alone. Nothing is changed."""
-    from cellcal.procedures.evaluate import solve_run
+    from cellcal.judge.rerun import solve_run
     from cellcal.records.run import Run
 
     return solve_run(Run(folder), exclude or (), solving.choices(free, fix, known))

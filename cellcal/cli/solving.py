@@ -76,7 +76,7 @@ def budget(tolerance_mm: Tolerance, repeatability_mm: Repeatability) -> "Budget"
 def kept_in(out: Path | None, solve: "Callable[[], Solved]") -> "Result":
     if out is None:
         return solve().result
-    from cellcal.procedures.stored import require_unused, store_solve
+    from cellcal.stored.solves import require_unused, store_solve
 
     require_unused(out)
     return store_solve(out, solve())

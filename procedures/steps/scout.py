@@ -8,6 +8,7 @@ from cellcal import geometry as g
 from cellcal.arrays import Array
 from cellcal.config.settings import Config
 from cellcal.errors import BadInput, Refusal
+from cellcal.judge.fitting import board_views
 from cellcal.plan.fixtures import REFERENCES
 from cellcal.plan.proof import provability, typed_uncertainty
 from cellcal.plan.shapes import Solid
@@ -21,9 +22,8 @@ from cellcal.plan.survey import (
     swung_doubt,
     typed_scene,
 )
-from cellcal.procedures.ball import Toucher, search_reference, touch_reference
 from cellcal.procedures.engine import Engine
-from cellcal.procedures.fitting import board_views
+from cellcal.procedures.steps.ball import Toucher, search_reference, touch_reference
 from cellcal.records.journal import Sample, Stage
 from cellcal.result import Mount
 from cellcal.solve.calibration import Calibration

@@ -4,12 +4,12 @@ The camera only leads the way. Neither a tile's pattern nor its drawing enters t
 touch test, with samples of its own, stays independent of it.
 """
 
+from cellcal.judge.stations import Stations
 from cellcal.plan.planner import Plan
-from cellcal.procedures.ball import touch_tile
 from cellcal.procedures.engine import Engine
-from cellcal.procedures.replay import prove_probe
-from cellcal.procedures.stations import Stations
-from cellcal.procedures.touch_test import target_for
+from cellcal.procedures.steps.ball import touch_tile
+from cellcal.procedures.steps.replay import prove_probe
+from cellcal.procedures.steps.touch_test import target_for
 from cellcal.result import Result
 from cellcal.solve.touch_test import Known, Sighting, contacts_needed
 

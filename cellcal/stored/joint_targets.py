@@ -13,9 +13,9 @@ from cellcal.formats.arm_robot import read_robots
 from cellcal.kinematics.inverse import approach
 from cellcal.kinematics.models import JOINT_RANGE
 from cellcal.kinematics.robot import Robot
-from cellcal.procedures.stored import RESULT, Stored
 from cellcal.result import Finding, Result, info, warning
 from cellcal.solve.corrected import Corrected
+from cellcal.stored.results import RESULT, Stored
 
 # A sound arm's corrections are hundredths of a degree. Near a singularity they grow without bound.
 LARGE_CORRECTION = np.radians(2)

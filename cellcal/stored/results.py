@@ -1,27 +1,21 @@
 """Results on disk: a run's, a solve's that was kept with its input, or one saved from --json."""
 
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from importlib.metadata import version
 from pathlib import Path
 from typing import Self
 
 from cellcal.errors import BadInput
-from cellcal.formats.conventions import spell
-from cellcal.formats.poses import PoseFile, plain_text
-from cellcal.offline.inputs import Solved
-from cellcal.procedures.reporting import report_of_run
+from cellcal.formats.poses import PoseFile
 from cellcal.records import storage
 from cellcal.records.cell import Cell
 from cellcal.records.run import Run
 from cellcal.report.evidence import Evidence
 from cellcal.report.page import render_report
 from cellcal.result import Finding, Result
-from cellcal.result.source import Source
+from cellcal.stored.reporting import report_of_run
 from cellcal.vision.boards import Board
-from cellcal.vision.identify import spec_of
 from cellcal.watch.history import read_history
 from cellcal.watch.standing import Standing
 
@@ -101,37 +95,3 @@ class Stored:
         }
         board = Board.from_spec(source.board) if source.board else None
         return Evidence(dict(enumerate(file.poses)), images, board)
-
-
-def require_unused(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise BadInput("folder-in-use", f"{folder} is not an empty folder. Give --out a new one.")
-
-
-def store_solve(folder: Path, solved: Solved) -> Result:
-    """With the input in the plain format, so that the folder alone can be solved again."""
-    folder.mkdir(parents=True, exist_ok=True)
-    flanges, columns = solved.flanges, {}
-    if solved.images:
-        (folder / "images").mkdir()
-        columns["image"] = [
-            f"{row:04d}{path.suffix.lower()}" for row, path in enumerate(solved.images)
-        ]
-        for path, name in zip(solved.images, columns["image"], strict=True):
-            shutil.copyfile(path, folder / "images" / name)
-    if flanges.joints is not None:
-        columns |= {f"q{n}": list(map(str, q)) for n, q in enumerate(flanges.joints.T, start=1)}
-    storage.write_whole(folder / POSES, plain_text(flanges.poses, **columns).encode())
-    if solved.targets is not None:
-        storage.write_whole(folder / "target_poses.csv", plain_text(solved.targets).encode())
-    source = Source(
-        solved=datetime.now(UTC),
-        cellcal=version("cellcal"),
-        poses=Path(flanges.source).name,
-        pose_format=spell(flanges.convention),
-        board=spec_of(solved.board) if solved.board else None,
-    )
-    result = solved.result.updated(source=source, run_dir=str(folder.resolve()))
-    storage.write_whole(folder / RESULT, result.to_json().encode() + b"\n")
-    storage.write_whole(folder / "report.html", Stored.open(folder).report().encode())
-    return result

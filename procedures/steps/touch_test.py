@@ -4,15 +4,16 @@ import numpy as np
 
 from cellcal import geometry as g
 from cellcal.drivers.protocols import Step
+from cellcal.judge.stations import CUT_SHORT, TURNS, Stations, turn_name
 from cellcal.plan.fixtures import Target, station_target
 from cellcal.plan.planner import Plan
 from cellcal.plan.routes import Tour
 from cellcal.plan.stations import CORNER_DOUBT, TILE_DOUBT
-from cellcal.procedures.ball import touch_tile
 from cellcal.procedures.engine import Engine
-from cellcal.procedures.jogging import jog_onto
-from cellcal.procedures.replay import prove_probe
-from cellcal.procedures.stations import CUT_SHORT, TURNS, Stations, turn_name
+from cellcal.procedures.steps.ball import touch_tile
+from cellcal.procedures.steps.board import have_laid, release_board
+from cellcal.procedures.steps.jogging import jog_onto
+from cellcal.procedures.steps.replay import prove_probe
 from cellcal.records.journal import Stage
 from cellcal.result import Finding, Result
 from cellcal.solve.readings.arm import ArmPoses
@@ -27,7 +28,7 @@ def touch_stations(engine: Engine, plan: Plan, fitted: Result) -> None:
     if config.touching == "mark":
         # Until now the tip was known by ruler alone.
         engine.use(plan.survey.with_tip(stations.calibration.tip_in_flange))
-    engine.release_board()
+    release_board(engine)
     if engine.keeps_records:
         engine.cell.store_tries(list(dict.fromkeys([*engine.cell.tries(), engine.run.folder.name])))
     for name in engine.counted("Touch test", config.test.order):
@@ -62,7 +63,7 @@ def _have_placed(engine: Engine, stations: Stations, name: str, tour: Tour) -> N
     text = f"Lay {piece.name} flat with its middle where the tool points, for the {name} station."
     for _ in range(PLACINGS):
         engine.gate.travel(np.vstack([view.route_rad, hover.route_rad]))
-        engine.have_laid(name, text)
+        have_laid(engine, name, text)
         engine.gate.travel(np.vstack([hover.route_rad[-2::-1], view.joints]))
         seen = stations.sighting(name, engine.view("recheck", name), Known.as_stated(engine.config))
         _back_from_view(engine, tour)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from cellcal import geometry as g
 from cellcal.config.proving import STATIONS
 from cellcal.errors import Refusal
-from cellcal.procedures.replay import change_between, paired
+from cellcal.judge.repeats import change_between, paired
 from cellcal.records.journal import Stage
 from cellcal.records.run import Run
 from cellcal.result import Finding, Result, info, problem, warning

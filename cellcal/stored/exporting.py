@@ -10,9 +10,9 @@ from cellcal.errors import BadInput
 from cellcal.formats.arm_export import ros_calibration
 from cellcal.formats.exports import FORMATS, Export
 from cellcal.formats.ros_frames import RosFrames
-from cellcal.procedures.stored import Stored
 from cellcal.records import storage
 from cellcal.result import Result, warning
+from cellcal.stored.results import Stored
 
 
 def export_files(

@@ -1,18 +1,16 @@
-"""From a run's folder to its result. Live runs go this way too, so solving again gives the same."""
+"""From a run's five misses and repeated readings to its verdict, and the causes of a miss."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from cellcal import geometry as g
-from cellcal.config.choices import NO_CHOICES, Choices
 from cellcal.config.proving import SIZED_AT, STATIONS
 from cellcal.config.settings import Config
-from cellcal.errors import BadInput, Verdict
-from cellcal.procedures.drift import Watched, judge_check
-from cellcal.procedures.fitting import fit_run, samples_in_the_fit
-from cellcal.procedures.replay import change_between
-from cellcal.procedures.stations import MISPLACED, NOT_FOUND, Stations
+from cellcal.errors import Verdict
+from cellcal.judge.fitting import samples_in_the_fit
+from cellcal.judge.repeats import change_between
+from cellcal.judge.stations import MISPLACED, NOT_FOUND, Stations
 from cellcal.records.run import Run
 from cellcal.result import Finding, Result, StationResult, TouchTest, problem, warning
 from cellcal.result.proof import Scope
@@ -28,28 +26,6 @@ _TESTED = (
 )
 # Of the tolerance: a change since the calibration that is this large leaves nothing to prove.
 UNSETTLED = 0.5
-
-
-def solve_run(run: Run, exclude: Collection[int] = (), choices: Choices = NO_CHOICES) -> Result:
-    kind = run.info.kind
-    fits_nothing = kind in ("verify", "check")
-    if fits_nothing and (exclude or choices.blocks):
-        raise BadInput(
-            "bad-exclude", f"A {kind} run fits nothing, so give no option that changes a fit."
-        )
-    fitted = run.read_result(UNDER_TEST) if fits_nothing else fit_run(run, exclude, choices)
-    result = judge_whole_check(run, fitted) if kind == "check" else judge_run(run, fitted)
-    robot_time = run.samples[-1].time_s if run.samples else 0.0
-    return result.updated(
-        simulated=run.info.simulated, run_dir=str(run.folder), robot_time_s=robot_time
-    )
-
-
-def judge_whole_check(run: Run, fitted: Result) -> Result:
-    checked = judge_check(Watched(run, fitted))
-    if not run.taken("test"):
-        return checked
-    return judge_run(run, fitted).updated(*checked.findings, drift=checked.drift)
 
 
 def judge_run(run: Run, fitted: Result) -> Result:

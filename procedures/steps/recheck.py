@@ -11,9 +11,9 @@ from cellcal.plan.survey import (
     scout_poses,
     typed_scene,
 )
-from cellcal.procedures.ball import check_probe
 from cellcal.procedures.engine import Engine
-from cellcal.procedures.scout import ball_for, sight_board, touch_upright
+from cellcal.procedures.steps.ball import check_probe
+from cellcal.procedures.steps.scout import ball_for, sight_board, touch_upright
 
 MOVED = 7.0  # times the arm's repeatability
 LAID_AGAIN = 8 * g.MM  # a board that a person puts back cannot be held to more

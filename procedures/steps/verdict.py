@@ -1,10 +1,11 @@
 """After the five stations: measure what a diagnosis needs, judge, and keep count of the tries."""
 
 from cellcal.errors import BadInput
+from cellcal.judge.proof import judge_run
 from cellcal.plan.planner import Plan
 from cellcal.procedures.engine import Engine
-from cellcal.procedures.evaluate import judge_run
-from cellcal.procedures.replay import touch_again, view_again, view_where_it_lies
+from cellcal.procedures.steps.board import return_board
+from cellcal.procedures.steps.replay import touch_again, view_again, view_where_it_lies
 from cellcal.records.run import Run
 from cellcal.result import Result, warning
 from cellcal.result.proof import Try
@@ -18,10 +19,10 @@ def judge_after_replay(engine: Engine, plan: Plan, fitted: Result, *, always: bo
         touch_again(engine, "replay", plan, replay)
         # A board that came off the flange stays off, unless it is needed to explain a miss.
         if not (removable and passed):
-            engine.return_board()
+            return_board(engine)
             view_again(engine, "replay", replay)
     elif not removable:
-        engine.return_board()
+        return_board(engine)
     if removable and passed:
         view_where_it_lies(engine, "baseline", plan)
     return _with_earlier_tries(engine, judge_run(run, fitted))

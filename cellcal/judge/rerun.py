@@ -1,0 +1,33 @@
+"""Solve and judge a stored run again, by the code that judged it live."""
+
+from collections.abc import Collection
+
+from cellcal.config.choices import NO_CHOICES, Choices
+from cellcal.errors import BadInput
+from cellcal.judge.drift import Watched, judge_check
+from cellcal.judge.fitting import fit_run
+from cellcal.judge.proof import UNDER_TEST, judge_run
+from cellcal.records.run import Run
+from cellcal.result import Result
+
+
+def solve_run(run: Run, exclude: Collection[int] = (), choices: Choices = NO_CHOICES) -> Result:
+    kind = run.info.kind
+    fits_nothing = kind in ("verify", "check")
+    if fits_nothing and (exclude or choices.blocks):
+        raise BadInput(
+            "bad-exclude", f"A {kind} run fits nothing, so give no option that changes a fit."
+        )
+    fitted = run.read_result(UNDER_TEST) if fits_nothing else fit_run(run, exclude, choices)
+    result = judge_whole_check(run, fitted) if kind == "check" else judge_run(run, fitted)
+    robot_time = run.samples[-1].time_s if run.samples else 0.0
+    return result.updated(
+        simulated=run.info.simulated, run_dir=str(run.folder), robot_time_s=robot_time
+    )
+
+
+def judge_whole_check(run: Run, fitted: Result) -> Result:
+    checked = judge_check(Watched(run, fitted))
+    if not run.taken("test"):
+        return checked
+    return judge_run(run, fitted).updated(*checked.findings, drift=checked.drift)

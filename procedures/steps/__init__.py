@@ -1,0 +1,1 @@
+"""What several procedures do in the cell: scout, touch, view again, hand the board over."""
