@@ -65,7 +65,7 @@ class Examination:
             )
         self.attempt(lambda: self._check_typed_tcp(identity))
         self.attempt(lambda: self._check_start(arm, identity))
-        require_model(self.cell.config, identity)
+        identity.require_model(self.cell.config.robot.model)
         arm.require_free()
 
     def _check_typed_tcp(self, identity: ArmIdentity) -> Iterator[Finding]:
