@@ -1,5 +1,8 @@
 """The drift check. Nobody attends, so it drives only what was approved, from where it was."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 
 from cellcal.errors import BadInput, CellBusy, DeviceFault, Refusal
@@ -18,6 +21,12 @@ from cellcal.result import Result
 
 AT_PARK = np.radians(0.3)
 APPROVE = "With someone watching, run `cellcal check --approve`."
+COLLISIONS = ("unexpected-contact", "protective-stop")
+UNTOUCHED = Refusal(
+    "check-blind",
+    "The camera shows a shift that is within the limit, but too large to touch the reference "
+    "safely, so a bent tool would go unnoticed. Put back what moved, or run `cellcal calibrate`.",
+)
 
 
 def check(engine: Engine, calibrated: Run, *, camera_only: bool, full: bool) -> Result:
@@ -40,13 +49,16 @@ def check(engine: Engine, calibrated: Run, *, camera_only: bool, full: bool) -> 
     _adopt_baseline(watched, calibrated, replay, lying_in)
     temperatures = engine.sensors.joint_temperatures().tolist() if engine.sensors else None
 
-    _replay(engine, "check", plan, replay, watched, camera_only)
-    if has_drifted(run, watched.change("check")):
-        _replay(engine, "check-again", plan, replay, watched, camera_only)
-    result = judge_check(watched)
-    if full and result.verdict == "pass":
-        tested = prove_again(engine, calibrated, plan, fitted)
-        result = tested.updated(*result.findings, drift=result.drift)
+    with _approval_at_stake(engine):
+        whole = _replay(engine, "check", plan, replay, watched, camera_only)
+        if has_drifted(run, watched.change("check")):
+            whole = _replay(engine, "check-again", plan, replay, watched, camera_only)
+        result = judge_check(watched)
+        if result.verdict == "pass" and not whole:
+            result = result.ended_by(UNTOUCHED)
+        if full and result.verdict == "pass":
+            tested = prove_again(engine, calibrated, plan, fitted)
+            result = tested.updated(*result.findings, drift=result.drift)
     return result.updated(joint_temperatures_c=temperatures)
 
 
@@ -123,6 +135,19 @@ def _begin_unattended(engine: Engine, plan: Plan) -> None:
     engine.gate.approved_earlier()
 
 
+@contextmanager
+def _approval_at_stake(engine: Engine) -> Iterator[None]:
+    """A path on which the arm has hit something is not driven again the next night."""
+    try:
+        yield
+    except DeviceFault as fault:
+        if fault.code not in COLLISIONS:
+            raise
+        engine.cell.withdraw_approval("approved-check")
+        message = f"{fault.message} Checks are no longer approved. {APPROVE}"
+        raise DeviceFault(fault.code, message) from None
+
+
 def _adopt_baseline(watched: Watched, calibrated: Run, replay: Replay, lying_in: Run) -> None:
     """The calibration's own, never a later check's. Failing that, its fit's samples.
 
@@ -140,19 +165,19 @@ def _adopt_baseline(watched: Watched, calibrated: Run, replay: Replay, lying_in:
 
 def _replay(
     engine: Engine, stage: Stage, plan: Plan, replay: Replay, watched: Watched, camera_only: bool
-) -> None:
-    """The camera goes first, since it can show that touching is no longer safe."""
+) -> bool:
+    """Gives whether all was taken. It touches only once the camera has shown that to be safe."""
     if engine.config.board.removable:
         view_where_it_lies(engine, stage, plan)
     else:
         view_again(engine, stage, replay)
     if camera_only or not replay.touches.stops:
-        return
+        return True
     seen = watched.change(stage)
+    if seen is None or (seen.is_significant and seen.shift >= BUMPED):
+        return False
     if engine.config.board.removable:
-        # It is on record as off. Where it is the board that lies there, that is also seen.
-        if seen is None or (seen.is_significant and seen.shift >= BUMPED):
-            return
+        # It is on record as off. Where it is the board that lies there, that was also seen.
         engine.expect_board(on_flange=False)
-    if seen is None or not seen.is_significant or seen.shift < BUMPED:
-        touch_again(engine, stage, plan, replay)
+    touch_again(engine, stage, plan, replay)
+    return True

@@ -1,5 +1,6 @@
 """A run's raw samples, one JSON line each. Lines are only ever appended."""
 
+import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,12 +55,30 @@ def append_sample(path: Path, sample: Sample) -> None:
 def read_samples(path: Path) -> list[Sample]:
     """A last line that was cut short by a crash is dropped. Damage elsewhere is refused."""
     require_file(path)
-    lines = path.read_text(encoding="utf-8", errors="replace").split("\n")[:-1]
+    lines = path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
+    if _is_torn(lines[-1]):
+        lines.pop()
     return [
         storage.parse(line, Sample, f"{path}, line {number}")
         for number, line in enumerate(lines, start=1)
+        if line.strip()
     ]
 
 
 def drop_torn_line(path: Path) -> None:
-    os.truncate(path, path.read_bytes().rfind(b"\n") + 1)
+    """Afterwards the file ends with a line break, so that more can be appended."""
+    content = path.read_bytes()
+    start = content.rfind(b"\n") + 1
+    if _is_torn(content[start:]):
+        os.truncate(path, start)
+    else:
+        storage.append(path, b"\n")
+
+
+def _is_torn(last_line: str | bytes) -> bool:
+    """An editor may take the line break off a line that is whole."""
+    try:
+        json.loads(last_line)
+    except (ValueError, RecursionError):
+        return True
+    return False
