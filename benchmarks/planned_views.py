@@ -19,7 +19,8 @@ from cellcal.kinematics.chain import Chain
 from cellcal.plan.planner import make_plan
 from cellcal.records.cell import Cell
 from cellcal.sim import physics
-from cellcal.sim.folder import VIEW_DISTANCE, furnish
+from cellcal.sim.catalogue import EXAMPLES
+from cellcal.sim.folder import furnish
 from cellcal.solve.cell import solve_cell
 from cellcal.solve.handeye import HandEye
 from cellcal.solve.readings.arm import ArmPoses
@@ -32,7 +33,7 @@ def plan_for(world, random):
     settings = {"simulated": True, "plan.views": 12, "robot.link_error_mm": LINK_ERROR}
     with tempfile.TemporaryDirectory() as folder:
         cell = Cell.create(Path(folder), settings)
-        furnish(cell, world, VIEW_DISTANCE)
+        furnish(cell, world, EXAMPLES["wrist-camera"].view_distance)
         config, taught = cell.config, cell.taught
     chain = Chain(physics.controller_links(world.arm))
     survey = replace(survey_of(world, random), pixel_noise=PIXEL_NOISE, pattern_noise=0.03)

@@ -17,7 +17,7 @@ from cellcal.kinematics.chain import Chain
 from cellcal.kinematics.inverse import inverse
 from cellcal.records.cell import Cell
 from cellcal.sim import physics
-from cellcal.sim.folder import BOARD_MIDDLE, REFERENCE_BALL
+from cellcal.sim.catalogue import EXAMPLES
 from cellcal.sim.invent import ELBOW_UP, FACE_UP, invent_world
 from cellcal.sim.physics import carry, rigid
 from cellcal.sim.render import Renderer
@@ -48,7 +48,8 @@ def make_world(seed, link_shift=0.0, sag=False, size=None):
         config = config.model_copy(
             update={"camera": config.camera.model_copy(update={"size": size})}
         )
-    world = invent_world(config, seed, BOARD_MIDDLE, REFERENCE_BALL)
+    layout = EXAMPLES["wrist-camera"]
+    world = invent_world(config, seed, np.array(layout.board), np.array(layout.reference))
     errors = np.random.default_rng([seed, 1]).normal(0, np.repeat([1, 1.5], 3), (6, 6))
     return replace(
         world,

@@ -90,7 +90,8 @@ def place(a_T_b: Array, point_in_b: Array) -> Array:
 
 def place_all(a_T_b: Array, points_in_b: Array) -> Array:
     """A set of points [..., k, 3] for each pose, in frame a."""
-    return points_in_b @ a_T_b[..., :3, :3].mT + a_T_b[..., None, :3, 3]
+    # Each coordinate lies together in memory, which numpy works through several times faster.
+    return (a_T_b[..., :3, :3] @ points_in_b.mT + a_T_b[..., :3, 3:]).mT
 
 
 def unit(vector: Array) -> Array:

@@ -26,9 +26,6 @@ from cellcal.sim.world import Fault, Resting, World
 WORLD, ARM = Path("simulation", "world.json"), Path("simulation", "arm.json")
 OPERATOR = Path("simulation", "operator.txt")  # its address, while the cell is served
 CLOCK_STEP = Path("simulation", "clock.json")  # seconds by which a served cell's PC is off
-BOARD_MIDDLE = np.array(EXAMPLES["wrist-camera"].board)
-REFERENCE_BALL = np.array(EXAMPLES["wrist-camera"].reference)
-VIEW_DISTANCE = EXAMPLES["wrist-camera"].view_distance
 _DEMO_SETTINGS = {"simulated": True, "robot.speed_mm_s": 250, "check.cell_clear_input": 0}
 
 

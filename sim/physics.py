@@ -19,7 +19,7 @@ def rigid(shift: Array, rotation_vector: Array) -> Array:
 
 def carry(pose: Array, points: Array) -> Array:
     """Points [k, 3] or one point, carried by each pose into its parent's frame."""
-    moved = np.atleast_2d(points) @ pose[..., :3, :3].mT + pose[..., None, :3, 3]
+    moved = (pose[..., :3, :3] @ np.atleast_2d(points).mT + pose[..., :3, 3:]).mT
     return moved if points.ndim > 1 else moved[..., 0, :]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import compress, product
 
 import numpy as np
@@ -28,6 +29,12 @@ class _Part:
     points: Array
     radius: float
 
+    @cached_property
+    def bound(self) -> tuple[Array, float]:
+        """A ball that holds all of it: its centre [n, 1, 3] along the path, and its radius."""
+        centre = (self.points[:, :1] + self.points[:, -1:]) / 2
+        return centre, float(np.linalg.norm(self.points[0] - centre[0], axis=1).max() + self.radius)
+
 
 @dataclass(frozen=True)
 class _Fixture:
@@ -49,14 +56,13 @@ class Review:
 
 
 def _to_segment(points: Array, start: Array, end: Array) -> Array:
-    along, apart = end - start, points - start
-    share = np.einsum("...i,...i", apart, along) / np.einsum("...i,...i", along, along)
-    apart -= np.clip(share, 0, 1)[..., None] * along
-    return np.asarray(np.sqrt(np.einsum("...i,...i", apart, apart)))
+    along, apart = np.atleast_2d(end - start).mT, points.mT - np.atleast_2d(start).mT
+    share = np.clip(along.mT @ apart / (along.mT @ along), 0, 1)
+    return np.asarray(np.sqrt(np.sum((apart - share * along) ** 2, axis=-2)))
 
 
 def _longest(steps: Array) -> Array:
-    return np.asarray(np.sqrt(np.einsum("nki,nki->nk", steps, steps).max(axis=1)))
+    return np.asarray(np.sqrt(np.sum(steps.mT**2, axis=1).max(axis=1)))
 
 
 def _box(name: str, pose: Array, low: Array, high: Array) -> _Fixture:
@@ -183,7 +189,7 @@ class Referee:
             normal,
             rates[-1],
             rates.max(axis=0),
-            min(self._collisions(parts, np.sum(strides, axis=1)), default=None),
+            min(self._collisions(parts), default=None),
         )
 
     @staticmethod
@@ -203,13 +209,13 @@ class Referee:
         depth = np.where(over, reference.centre[2] + probe.tip_radius - tips[:, 2], -1.0)
         return depth, np.broadcast_to([0.0, 0, 1], tips.shape)
 
-    def _collisions(self, parts: list[_Part], travels: Array) -> Iterator[tuple[int, str]]:
-        def first(part: _Part, gaps: Array, other: str) -> Iterator[tuple[int, str]]:
-            hits = (gaps <= part.radius).any(axis=1)
-            if hits.any():
-                yield int(hits.argmax()), f"the {part.name} hit the {other}"
+    def _collisions(self, parts: list[_Part]) -> Iterator[tuple[int, str]]:
+        def first(part: _Part, rows: Array, gaps: Array, other: str) -> Iterator[tuple[int, str]]:
+            hits = rows[(gaps <= part.radius).any(axis=1)]
+            if hits.size:
+                yield int(hits[0]), f"the {part.name} hit the {other}"
 
-        flat = [part.points.reshape(-1, 3).T.copy() for part in parts]
+        flat = [part.points.transpose(2, 0, 1).reshape(3, -1) for part in parts]
         radii = np.array([[part.radius] for part in parts])
         lows = np.array([points.min(axis=1) for points in flat]) - radii
         highs = np.array([points.max(axis=1) for points in flat]) + radii
@@ -219,14 +225,13 @@ class Referee:
         near[-1, len(self._fixtures) :] = False  # the tip, on what it is there to touch
         beside = ((lows[:, None] <= highs) & (highs[:, None] >= lows)).all(axis=-1)
         for index, part in list(enumerate(parts))[1:]:
+            centre, extent = part.bound
             for fixture in compress(fixtures, near[index]):
-                if fixture.distance(part.points[0]).min() - part.radius <= travels[index]:
-                    yield from first(part, fixture.distance(part.points), fixture.name)
-            for other, stranger in enumerate(_FIRST_STRANGER):
-                if index >= stranger and beside[index, other]:
-                    link = parts[other]
-                    # What starts farther apart than both travel cannot meet.
-                    gap = _to_segment(part.points[0], link.points[0, 0], link.points[0, -1]).min()
-                    if gap - link.radius - part.radius <= travels[index] + travels[other]:
-                        axis = _to_segment(part.points, link.points[:, :1], link.points[:, -1:])
-                        yield from first(part, axis - link.radius, link.name)
+                if (rows := np.flatnonzero(fixture.distance(centre) <= extent)).size:
+                    yield from first(part, rows, fixture.distance(part.points[rows]), fixture.name)
+            for link, stranger, close in zip(parts, _FIRST_STRANGER, beside[index], strict=False):
+                if index >= stranger and close:
+                    start, end = link.points[:, :1], link.points[:, -1:]
+                    rows = np.flatnonzero(_to_segment(centre, start, end) <= extent + link.radius)
+                    axis = _to_segment(part.points[rows], start[rows], end[rows])
+                    yield from first(part, rows, axis - link.radius, link.name)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -34,25 +35,26 @@ class Solid:
 
     def distance(self, points: Array) -> Array:
         """From the surface to each point, and negative inside."""
-        return _from_box((points - self.pose[:3, 3]) @ self.pose[:3, :3], self.half) - self.radius
+        local = g.place_all(self._from_outside, np.atleast_2d(points))
+        return _from_box(local, self.half[None]).reshape(points.shape[:-1]) - self.radius
+
+    @cached_property
+    def _from_outside(self) -> Array:
+        return g.invert(self.pose)
 
 
 def distances(solids: Sequence[Solid], points: Array) -> Array:
     """From each solid to the points [k, 3], or to its own points [solids, k, 3], all at once."""
-    poses = np.array([solid.pose for solid in solids])
+    poses = np.array([solid._from_outside for solid in solids])
     halves = np.array([solid.half for solid in solids])[:, None]
     radii = np.array([solid.radius for solid in solids])[:, None]
-    return np.asarray(
-        _from_box((points - poses[:, None, :3, 3]) @ poses[:, :3, :3], halves) - radii
-    )
+    return np.asarray(_from_box(g.place_all(poses, points), halves) - radii)
 
 
 def _from_box(points: Array, half: Array) -> Array:
-    outside = np.abs(points) - half
-    beyond = np.maximum(outside, 0)
-    length = np.sqrt(np.einsum("...i,...i", beyond, beyond))
-    deepest = np.maximum(np.maximum(outside[..., 0], outside[..., 1]), outside[..., 2])
-    return np.asarray(length + np.minimum(deepest, 0))
+    outside = np.abs(points.mT) - half.mT
+    length = np.sqrt(np.sum(np.maximum(outside, 0) ** 2, axis=-2))
+    return np.asarray(length + np.minimum(outside.max(axis=-2), 0))
 
 
 def cover_capsule(capsule: Solid) -> Array:
