@@ -151,7 +151,8 @@ class Operator(Protocol):
     def pose(self, name: str, instruction: str, feedback: Callable[[], str]) -> None:
         """Ask a person to move the arm, and show fresh feedback until they say that it is done."""
 
-    def progress(self, stage: str, done: int, total: int) -> None: ...
+    def progress(self, stage: str, done: int, total: int) -> None:
+        """With a total of 0, a step that cannot be counted."""
 
 
 @dataclass(frozen=True)

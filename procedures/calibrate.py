@@ -56,10 +56,10 @@ def measure(engine: Engine, plan: Plan) -> Result:
     steps = [_touch_reference, _view_board]
     for step in reversed(steps) if engine.config.board.removable else steps:
         step(engine, plan)
-    fitted = fit_run(engine.run)
+    fitted = _solve(engine)
     if plan.arm and not engine.run.taken("test"):
         touch_tiles_for_the_arm(engine, plan, fitted)
-        fitted = fit_run(engine.run)
+        fitted = _solve(engine)
     if fitted.tcp and engine.config.touching == "mark":  # no scout has touched with it
         require_as_typed(engine.config, fitted.tcp.xyz_mm * g.MM, LEAST_DOUBT)
     touch_stations(engine, plan, fitted)
@@ -71,6 +71,11 @@ def measure(engine: Engine, plan: Plan) -> Result:
             replace(engine.cell.outfit(), board_laid_in=engine.run.folder.name)
         )
     return result
+
+
+def _solve(engine: Engine) -> Result:
+    engine.announce("Solving")
+    return fit_run(engine.run)
 
 
 def _view_board(engine: Engine, plan: Plan) -> None:
@@ -170,7 +175,7 @@ def resume(engine: Engine) -> Result:
         return calibrate(engine)
     plan = completed_plan(engine, run.read_plan())
     run.store_plan(plan)
-    motion = f"Resume: {show_plan(engine, plan)}"
+    motion = f"This resumes a job. The time is that of the whole.\n{show_plan(engine, plan)}"
     if len(_done(run, plan.views, "hand-eye", 1)) < len(plan.views.stops):
         return_board(engine)
     if moved := what_moved(engine, plan.survey, motion):

@@ -26,6 +26,7 @@ def completed_plan(engine: Engine, plan: Plan) -> Plan:
 def scout_and_plan(engine: Engine) -> Plan:
     survey = scout(engine)
     engine.use(survey)
+    engine.announce("Planning")
     return make_plan(engine.gate.scene, survey)
 
 

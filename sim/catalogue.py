@@ -80,8 +80,9 @@ DISTURBANCES = (
 
 def listed(names: Collection[str]) -> str:
     """For --help, where \\b keeps the lines apart."""
-    sizes = {name: f"={kind.size:g} {kind.unit}" * bool(kind.unit) for name, kind in FAULTS.items()}
-    lines = [f"  {name + sizes[name]:<28}{FAULTS[name].what}" for name in names]
+    kinds = {name: FAULTS[name] for name in names}
+    typed = {name: name + f"={kind.size:g}" * bool(kind.unit) for name, kind in kinds.items()}
+    lines = [f"  {typed[name]:<18}{kind.unit:<12}{kind.what}" for name, kind in kinds.items()]
     return "\n".join(["\b", "By name, with the size that each has unless one is given:", *lines])
 
 

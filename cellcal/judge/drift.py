@@ -61,11 +61,26 @@ class Watched:
                 f"The board was seen in {seen} of {len(views)} views. Check the light, and that "
                 "nothing covers it or the lens. If the camera has been knocked, calibrate again"
             )
+        if len(views) < min(len(before), self._planned_views):
+            return "The check ended before it had taken every view. Run it again"
         if any(sample.kind == "no-contact" for sample in taken):
             return "A touch found nothing where the reference was. Check it, and the tool"
         if len(taken) < len(self.run.taken("check")):
             return "A change was seen, but its repeat could not take every reading. Check the tool"
+        if (
+            self.run.config.check.limit(self.run.config.tolerance)
+            < self.run.config.robot.repeatability
+        ):
+            return (
+                "The limit is less than the arm repeats to, so drift beyond it can hide in the "
+                "noise. Raise check.drift_mm, or correct robot.repeatability_mm"
+            )
         return None
+
+    @property
+    def _planned_views(self) -> int:
+        replay = self.run.read_plan().replay
+        return len(replay.views.stops) if replay and not self.run.config.board.removable else 1
 
     def not_seen(self) -> list[str]:
         config, then = self.run.config, self.run.taken("baseline")

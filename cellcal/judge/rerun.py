@@ -8,7 +8,7 @@ from cellcal.judge.drift import Watched, judge_check
 from cellcal.judge.fitting import fit_run
 from cellcal.judge.proof import UNDER_TEST, judge_run
 from cellcal.records.run import Run
-from cellcal.result import Result
+from cellcal.result import Result, warning
 
 
 def solve_run(run: Run, exclude: Collection[int] = (), choices: Choices = NO_CHOICES) -> Result:
@@ -20,10 +20,25 @@ def solve_run(run: Run, exclude: Collection[int] = (), choices: Choices = NO_CHO
         )
     fitted = run.read_result(UNDER_TEST) if fits_nothing else fit_run(run, exclude, choices)
     result = judge_whole_check(run, fitted) if kind == "check" else judge_run(run, fitted)
+    if kind == "calibrate" and result.verdict == "pass" and _lacks_its_replay(run):
+        message = (
+            "The run ended before it had taken its first poses again, so a change in its course "
+            "would not show. Run `cellcal calibrate --resume`."
+        )
+        result = result.updated(warning("not-trusted", message), verdict="unproven", exit_code=3)
     robot_time = run.samples[-1].time_s if run.samples else 0.0
     return result.updated(
         simulated=run.info.simulated, run_dir=str(run.folder), robot_time_s=robot_time
     )
+
+
+def _lacks_its_replay(run: Run) -> bool:
+    if (replay := run.read_plan().replay) is None:
+        return False
+    # A board that came off the flange is not put back for a pass.
+    views = [] if run.config.board.removable else replay.views.stops
+    taken = {sample.name for sample in run.taken("replay")}
+    return any(stop.name not in taken for stop in (*replay.touches.stops, *views))
 
 
 def judge_whole_check(run: Run, fitted: Result) -> Result:

@@ -1,7 +1,6 @@
 """A cell's folder. It names nothing outside itself, so it can be moved or kept in git."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -73,7 +72,7 @@ class Cell(Settings):
         if not (folder / "cell.toml").exists():
             raise BadInput(
                 "not-a-cell",
-                f"{folder / 'cell.toml'} does not exist. Give a cell's folder with --cell, or make "
+                f"{self.folder} has no cell.toml. Give a cell's folder with --cell, or make "
                 "one with `cellcal init`.",
             )
 
@@ -83,7 +82,7 @@ class Cell(Settings):
         if (folder / "cell.toml").exists():
             raise BadInput(
                 "cell-exists",
-                f"{folder} is a cell already. Edit its cell.toml, or give a new folder.",
+                f"{folder.resolve()} is a cell already. Edit its cell.toml, or give a new folder.",
             )
         folder.mkdir(parents=True, exist_ok=True)
         template = files("cellcal.examples").joinpath(f"{example}.toml").read_text(encoding="utf-8")
@@ -181,10 +180,13 @@ class Cell(Settings):
 
     def approval(self, of: Approved = "approved") -> Approval | None:
         """The last approval, which may be void by now. One that cannot be read approves nothing."""
-        with suppress(BadInput):
-            if name := self._pointed(f"{of}.json"):
-                return storage.read_json(self._plan_path(name, of), Approval)
-        return None
+        try:
+            name = self._pointed(f"{of}.json")
+            return storage.read_json(self._plan_path(name, of), Approval) if name else None
+        except BadInput as error:
+            if error.code == "newer-format":
+                raise
+            return None
 
     def store_approval(self, run: Run, approval: Approval, of: Approved = "approved") -> None:
         (self.folder / "plans").mkdir(exist_ok=True)
@@ -193,6 +195,11 @@ class Cell(Settings):
 
     def withdraw_approval(self, of: Approved) -> None:
         self._path(f"{of}.json").unlink(missing_ok=True)
+
+    def withdraw_every_check(self) -> None:
+        """Of all tools."""
+        for path in self.folder.glob("approved-check*.json"):
+            path.unlink()
 
     def _plan_path(self, run: str, of: Approved) -> Path:
         return self.folder / "plans" / f"{run}{of.removeprefix('approved')}.json"

@@ -48,13 +48,13 @@ def export_files(
     if result.exit_code or result.verdict not in ("pass", "unproven"):
         doubts["--allow-failed"] = f"did not pass (its verdict is {result.verdict})", allow_failed
     elif stored.doubts:
-        doubts["--allow-failed"] = "passed, but is now in doubt", allow_failed
+        doubts["--allow-failed"] = "is in doubt since it passed", allow_failed
     if result.simulated:
-        doubts["--allow-simulated"] = "is simulated, and true of no real cell", allow_simulated
+        doubts["--allow-simulated"] = "is simulated", allow_simulated
     said = f"The result of {stored.name} {' and '.join(why for why, _ in doubts.values())}."
     said = " ".join([said, *(doubt.message for doubt in stored.doubts)])
-    if missing := [option for option, (_, allowed) in doubts.items() if not allowed]:
-        raise BadInput("not-exportable", f"{said} To export it anyway, give {' '.join(missing)}.")
+    if not all(allowed for _, allowed in doubts.values()):
+        raise BadInput("not-exportable", f"{said} To export it anyway, give {' '.join(doubts)}.")
 
     if tcp_rotation is None:
         tcp_rotation = stored.run.info.arm.active_tcp[3:] if stored.run else np.zeros(3)

@@ -101,12 +101,17 @@ class Engine:
         scene, here = self.gate.scene, self.gate.joints
         out = way_out(scene, here)
         to_park = way_to_park(scene, out[-1] if len(out) else here)
-        first = "First the tool backs slowly out along its own axis. " if len(out) else ""
+        first = "First the tool backs slowly out along its own axis.\n" if len(out) else ""
         self.approve(first + motion)
         if self.run.info.kind == "calibrate":
             self.cell.mark_unfinished(self.run)
+        self.announce("Going to park")
         self.gate.withdraw(out)
         self.gate.travel(to_park, SCOUT_SPEED)
+
+    def announce(self, stage: str) -> None:
+        """Of a stage whose steps cannot be counted."""
+        self.operator.progress(stage, 0, 0)
 
     def counted(self, stage: str, items: Sequence[T]) -> Iterator[T]:
         """With no name, it is part of a stage that is being counted already."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from cellcal.drivers.protocols import Devices, Step
-from cellcal.errors import BadInput, explain
+from cellcal.errors import BadInput, CellcalError, Interrupted, explain
 from cellcal.kinematics.chain import Chain
 from cellcal.plan.survey import typed_scene
 from cellcal.procedures.engine import Engine
@@ -52,7 +52,7 @@ def conduct(
         result = procedure(engine)
     except (Exception, KeyboardInterrupt) as error:
         devices.arm.stop()
-        result = Result().ended_by(explain(error))
+        result = Result().ended_by(_explained(error, engine))
     devices.arm.release()
     measured = any(sample.source is None for sample in run.samples)
     if not (measured or engine.gate.has_moved or cell.is_unfinished(run)):
@@ -79,6 +79,12 @@ def conduct(
     except BadInput as error:
         result = result.ended_by(error)
     return record_run(Cell(cell.folder), result)
+
+
+def _explained(error: BaseException, engine: Engine) -> CellcalError:
+    if isinstance(error, KeyboardInterrupt) and engine.cell.is_unfinished(engine.run):
+        return Interrupted("interrupted", "Interrupted, and the arm is stopped.")
+    return explain(error)
 
 
 def _active_tcp(run: Run) -> Iterator[Finding]:

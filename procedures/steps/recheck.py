@@ -21,6 +21,22 @@ LAID_AGAIN = 8 * g.MM  # a board that a person puts back cannot be held to more
 
 def what_moved(engine: Engine, survey: Survey, motion: str) -> str | None:
     """Repeat the scout's first view and first touches, and say what is no longer as surveyed."""
+    return _noted(engine, _any_change(engine, survey, motion))
+
+
+def what_endangers(engine: Engine, survey: Survey, motion: str) -> str | None:
+    """The same, for changes that the survey's margins do not cover. The board may be gone."""
+    return _noted(engine, _large_change(engine, survey, motion))
+
+
+def _noted(engine: Engine, change: str | None) -> str | None:
+    """Paths that were approved for the cell as it was must not be driven unattended any more."""
+    if change and engine.keeps_records:
+        engine.cell.withdraw_every_check()
+    return change
+
+
+def _any_change(engine: Engine, survey: Survey, motion: str) -> str | None:
     config, limit = engine.config, MOVED * engine.config.robot.repeatability
     # Between runs such a board is handled. Within one, its views must agree as closely as any.
     handled = (config.board.removable or config.test.tiles == "board") and not engine.run.has_plan
@@ -40,8 +56,7 @@ def what_moved(engine: Engine, survey: Survey, motion: str) -> str | None:
     return None
 
 
-def what_endangers(engine: Engine, survey: Survey, motion: str) -> str | None:
-    """The same, for changes that the survey's margins do not cover. The board may be gone."""
+def _large_change(engine: Engine, survey: Survey, motion: str) -> str | None:
     shift, probe = _set_off_warily(engine, survey, motion) or 0.0, engine.config.probe
     # A board that is laid at the stations is a fixture at each of them already.
     if shift > BOARD_DOUBT and engine.board == "home":
@@ -71,6 +86,7 @@ def _set_off_warily(engine: Engine, survey: Survey, motion: str) -> float | None
     engine.set_off(
         f"{motion}\nIt begins with a slow view and touch, to check that nothing has moved."
     )
+    engine.announce("Checking that nothing has moved")
     engine.go_to(run.taught.view, SCOUT_SPEED)
     board = sight_board(engine, engine.view("recheck", "view"), survey.calibration)
     if board is None:

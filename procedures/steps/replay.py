@@ -21,7 +21,7 @@ BUMPED = 3 * g.MM  # how far the reference may be from where it was
 
 
 def view_again(engine: Engine, stage: Stage, replay: Replay) -> None:
-    for stop in engine.follow("Views again", replay.views):
+    for stop in engine.follow(_label("Views", stage), replay.views):
         engine.view(stage, stop.name)
 
 
@@ -33,7 +33,7 @@ def view_where_it_lies(engine: Engine, stage: Stage, plan: Plan) -> None:
 
 def touch_again(engine: Engine, stage: Stage, plan: Plan, replay: Replay) -> None:
     doubt = BUMPED
-    for stop in engine.follow("Touches again", replay.touches):
+    for stop in engine.follow(_label("Touches", stage), replay.touches):
         toucher = _toucher(engine, stage, stop.name, plan, doubt)
         pole, *sides = toucher.visit.normals(WIDE)[:TOUCHES]
         if not (toucher.touch(pole) or engine.gate.has_tripped):
@@ -54,6 +54,10 @@ def prove_probe(engine: Engine, name: str, plan: Plan) -> None:
         if not toucher.touch(toucher.visit.normals(WIDE)[0]):
             raise no_contact(toucher)
         toucher.leave()
+
+
+def _label(what: str, stage: Stage) -> str:
+    return what if stage == "check" else f"{what} again"
 
 
 def _there_and_back(engine: Engine, first: Stop) -> Tour:
