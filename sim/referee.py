@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import compress, product
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cellcal.arrays import Array
 from cellcal.kinematics.models import MODELS
@@ -210,7 +211,9 @@ class Referee:
         return depth, np.broadcast_to([0.0, 0, 1], tips.shape)
 
     def _collisions(self, parts: list[_Part]) -> Iterator[tuple[int, str]]:
-        def first(part: _Part, rows: Array, gaps: Array, other: str) -> Iterator[tuple[int, str]]:
+        def first(
+            part: _Part, rows: NDArray[np.intp], gaps: Array, other: str
+        ) -> Iterator[tuple[int, str]]:
             hits = rows[(gaps <= part.radius).any(axis=1)]
             if hits.size:
                 yield int(hits[0]), f"the {part.name} hit the {other}"
