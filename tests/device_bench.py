@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 import tomllib
 from contextlib import contextmanager
 from pathlib import Path
@@ -64,14 +63,6 @@ class Bench:
     def finish_move(self):
         while self.moving():
             self.clock.sleep(0.005)
-
-
-def eventually(condition, within=3.0):
-    deadline = time.monotonic() + within
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.005)
-    return found
 
 
 def hold_up_other_threads(seconds):

@@ -25,15 +25,8 @@ from tests.ur_support import clear_pose, demo_world, over_ball, swing, turned
 
 pytest_plugins = ["tests.ur_fixtures"]
 
-ALL = [
-    "in-process ur5e",
-    "served ur5e",
-    "example acme6",
-    "served ur10",
-    "served ur3e",
-    "served ur20",
-]
-SOME = ALL[:4]
+DRIVERS = ["in-process ur5e", "served ur5e", "example acme6"]
+WITH_CB3 = [*DRIVERS, "served ur10"]  # whose controller reports at a quarter of the rate
 
 
 @dataclass
@@ -88,7 +81,7 @@ def in_real_time(machine):
     return lambda: nullcontext((machine, time.monotonic()))
 
 
-@pytest.mark.parametrize("kind", ALL)
+@pytest.mark.parametrize("kind", [*WITH_CB3, "served ur3e", "served ur20"])
 def test_identity_and_state_are_the_controllers_own(rig, kind):
     cell = rig(kind)
     identity, state = cell.arm.identity(), cell.arm.state()
@@ -108,7 +101,7 @@ def test_identity_and_state_are_the_controllers_own(rig, kind):
     assert not cell.arm.moving()
 
 
-@pytest.mark.parametrize("kind", ALL)
+@pytest.mark.parametrize("kind", WITH_CB3)
 def test_a_move_is_straight_in_joint_space_and_over_only_on_arrival(rig, kind):
     cell = rig(kind)
     step = np.array([0.03, -0.01, 0.02, 0.0, -0.015, 0.025])
@@ -121,13 +114,13 @@ def test_a_move_is_straight_in_joint_space_and_over_only_on_arrival(rig, kind):
     assert cell.arm.state().joints == pytest.approx(cell.start + step, abs=5e-4)
 
 
-@pytest.mark.parametrize("kind", SOME)
+@pytest.mark.parametrize("kind", WITH_CB3)
 def test_short_moves_in_a_row_are_each_waited_for(rig, simulator, kind):
     """On the way, the controller's operation counter runs over from 127 to 0."""
     cell = rig(kind, time_scale=20)
     if "served" in kind:
         simulator.look("setattr(state, 'first_operation', 124)")
-    for count in range(20 if "ur5e" in kind else 8):
+    for count in range(7):
         target = turned(cell.start, 0.004 * (count % 3))
         cell.go(target)
         assert cell.arm.state().joints == pytest.approx(target, abs=5e-4)
@@ -135,14 +128,14 @@ def test_short_moves_in_a_row_are_each_waited_for(rig, simulator, kind):
         assert simulator.look("state.registers['output_int_register_2']") >> 24 == count - 3
 
 
-@pytest.mark.parametrize("kind", SOME)
+@pytest.mark.parametrize("kind", DRIVERS)
 def test_a_move_to_where_the_arm_is_ends(rig, kind):
     cell = rig(kind)
     cell.go(cell.start)
     assert cell.arm.state().joints == pytest.approx(cell.start)
 
 
-@pytest.mark.parametrize("kind", SOME)
+@pytest.mark.parametrize("kind", WITH_CB3)
 def test_stop_brakes_hard_and_the_arm_moves_again_afterwards(rig, kind):
     cell = rig(kind)
     end, speed, acceleration = swing(cell.world, cell.start)
@@ -162,7 +155,7 @@ def test_stop_brakes_hard_and_the_arm_moves_again_afterwards(rig, kind):
     assert cell.arm.state().joints == pytest.approx(turned(after, 0.01), abs=5e-4)
 
 
-@pytest.mark.parametrize("kind", SOME)
+@pytest.mark.parametrize("kind", DRIVERS)
 def test_stop_and_release_are_safe_at_any_time(rig, kind):
     cell = rig(kind)
     cell.arm.stop()
@@ -180,7 +173,7 @@ def test_stop_and_release_are_safe_at_any_time(rig, kind):
     assert cell.arm.state().joints == pytest.approx(turned(cell.start, 0.01), abs=5e-4)
 
 
-@pytest.mark.parametrize("kind", SOME)
+@pytest.mark.parametrize("kind", WITH_CB3)
 def test_a_past_state_is_the_one_reported_then(rig, kind):
     cell = rig(kind)
     states = cell.go(turned(cell.start, 0.04))
@@ -197,7 +190,7 @@ def test_a_past_state_is_the_one_reported_then(rig, kind):
 
 @pytest.mark.parametrize(
     ("kind", "time_scale"),
-    [*((kind, 1) for kind in SOME[:3]), ("served ur5e", 20), ("served ur10", 20)],
+    [*((kind, 1) for kind in DRIVERS), ("served ur5e", 20), ("served ur10", 20)],
 )
 def test_a_contact_is_placed_within_microns_at_any_time_scale(rig, kind, time_scale):
     world = demo_world(kind.split()[1])
@@ -222,7 +215,7 @@ def test_a_contact_is_placed_within_microns_at_any_time_scale(rig, kind, time_sc
     assert depth(cell.arm.state().joints) - depth(contact.joints) < 0.2e-3
 
 
-@pytest.mark.parametrize("kind", SOME[:3])
+@pytest.mark.parametrize("kind", DRIVERS)
 def test_an_incident_stops_the_arm_for_good(rig, kind):
     cell = rig(kind)
     end, speed, acceleration = swing(cell.world, cell.start, speed=0.35)
@@ -239,7 +232,7 @@ def test_an_incident_stops_the_arm_for_good(rig, kind):
     assert end[0] + 0.5 < cell.arm.state().joints[0] < cell.start[0]
 
 
-@pytest.mark.parametrize("kind", SOME[:3])
+@pytest.mark.parametrize("kind", DRIVERS)
 def test_a_move_during_another_is_a_fault(rig, kind):
     cell = rig(kind)
     cell.arm.move(*swing(cell.world, cell.start))

@@ -9,7 +9,8 @@ from cellcal.drivers.probes.modem_line import require_honest_line
 from cellcal.drivers.probes.open import open_probe
 from cellcal.errors import BadInput, DeviceFault
 from cellcal.sim.servers.serial_probe import SerialProbe
-from tests.device_bench import Bench, eventually, posix_only, probe_settings
+from tests.device_bench import Bench, posix_only, probe_settings
+from tests.ur_support import wait_until
 
 
 @contextmanager
@@ -44,7 +45,7 @@ def test_the_polarity_can_be_turned_round_with_a_warning():
     with wired(triggered_when="high") as (far, probe):
         assert probe.read().triggered
         far.deflect()
-        eventually(lambda: not probe.read().triggered)
+        wait_until(lambda: not probe.read().triggered)
         assert "a broken wire reads clear" in probe.notes[0].message
 
 

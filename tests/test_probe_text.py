@@ -15,12 +15,12 @@ from cellcal.sim.servers.serial_probe import SerialProbe
 from tests.device_bench import (
     Bench,
     build_native,
-    eventually,
     hold_up_other_threads,
     posix_only,
     probe_settings,
 )
 from tests.fake_devices import spawned
+from tests.ur_support import wait_until
 
 pytestmark = posix_only
 SLOW = {"speed_mm_s": 1, "repeatability_mm": 0.03}
@@ -44,7 +44,7 @@ class Board:
 
     def play(self, *script):
         self.script = list(script)
-        eventually(lambda: len(self.script) == 1)
+        wait_until(lambda: len(self.script) == 1)
         time.sleep(0.08)
 
 

@@ -9,12 +9,10 @@ import numpy as np
 
 from cellcal.arrays import Array
 from cellcal.errors import BadInput
-from cellcal.formats.columns import Column, column_named
+from cellcal.formats.columns import MAX_COLUMNS, Column, column_named, pick
 from cellcal.formats.conventions import METRES, RADIANS
 from cellcal.formats.files import read_text
 from cellcal.formats.table import Table, find_table
-
-MAX_COLUMNS = 500
 
 
 @dataclass(frozen=True)
@@ -38,17 +36,6 @@ class Columns:
     def roles(self) -> set[str]:
         return {column.role for column in self.columns}
 
-    def _pick(self, role: str) -> Column:
-        named = [column for column in self.columns if column.role == role]
-        best = [column for column in named if column.is_plain] or named
-        if len(best) != 1:
-            raise BadInput(
-                "bad-header",
-                f"{self.table.path} has {len(best)} columns named {role!r} or the like. Give it "
-                "exactly one.",
-            )
-        return best[0]
-
     def lengths(self, roles: Sequence[str], limit: float, *, blanks: bool = False) -> Array:
         return self._numbers(roles, METRES, limit, "millimetres", "mm", blanks)
 
@@ -65,7 +52,7 @@ class Columns:
         blanks: bool,
     ) -> Array:
         """With `blanks`, a row may leave all these columns empty, and is then NaN."""
-        table, picked = self.table, [self._pick(role) for role in roles]
+        table, picked = self.table, [pick(self.table, self.columns, role) for role in roles]
         if odd := [column.name for column in picked if column.unit not in (None, *units)]:
             raise BadInput(
                 "bad-header", f"{table.path}: give {odd[0][:40]!r} in {' or '.join(units)}."

@@ -11,18 +11,16 @@ import numpy as np
 from cellcal.arrays import Array
 from cellcal.errors import BadInput
 from cellcal.formats.columns import lacking
-from cellcal.formats.files import MAX_TEXT_BYTES, require_small
+from cellcal.formats.files import IMAGE_SUFFIXES, MAX_TEXT_BYTES, require_small
 from cellcal.formats.listing import Listing, bad_row, is_number, require_few, stacked
 from cellcal.formats.table import (
     HEADER_WITHIN,
-    first_line,
     is_comment,
     require_few_cells,
     spreadsheet_numbers,
 )
 
 _EMPTY = " \t,;|[]()\"'"
-_IMAGE = re.compile(r".*\.(png|jpe?g|bmp|tiff?|p[gp]m|webp)", re.IGNORECASE)
 _NOT_NUMBERS = (OSError, ValueError, EOFError, MemoryError, OverflowError, TypeError, SyntaxError)
 _BAD_ARCHIVE = (zipfile.BadZipFile, zlib.error, NotImplementedError, RuntimeError, TokenError)
 
@@ -58,10 +56,11 @@ def read_rows(path: Path, text: str) -> Listing:
     ]
     first = next((n for n, (_, line) in enumerate(lines[:HEADER_WITHIN]) if _is_row(line)), None)
     if first is None:
+        opening = text.strip().partition("\n")[0][:80]
         raise BadInput(
             "bad-header",
             f"{path} holds no poses in any form that cellcal reads. Its first line is "
-            f"{first_line(text)}. Give a table with the header x,y,z,rx,ry,rz.",
+            f"{opening!r}. Give a table with the header x,y,z,rx,ry,rz.",
         )
     if first:
         _require_no_broken_header(path, *lines[first - 1])
@@ -69,7 +68,7 @@ def read_rows(path: Path, text: str) -> Listing:
     require_few(len(lines) // (4 if len(_cells(lines[0][1])) == 4 else 1), path)
     require_few_cells(path, sum(map(text.count, ",;|")))
     rows, places = [_cells(line) for _, line in lines], [f"{path}, line {n}" for n, _ in lines]
-    images = [row.pop(0) for row in rows] if _IMAGE.fullmatch(rows[0][0]) else None
+    images = [row.pop(0) for row in rows] if rows[0][0].lower().endswith(IMAGE_SUFFIXES) else None
     numbers = stacked(spreadsheet_numbers(rows, places), places)
     if numbers.shape[1] == 4 and not images:
         height = 3 if len(rows) == 3 else 4

@@ -87,24 +87,25 @@ def lacking(header: Sequence[str]) -> list[str]:
     return [name for name in (*POSITION, *nearest) if name not in roles]
 
 
+def pick(table: Table, columns: Sequence[Column], role: str) -> Column:
+    named = [column for column in columns if column.role == role]
+    best = [column for column in named if column.is_plain] or named
+    if len(best) != 1:
+        listed = "".join(f" {column.name[:40]!r}" for column in best[:5])
+        raise BadInput(
+            "bad-header",
+            f"{table.path} has {len(best)} columns named {role!r} or the like{listed}. Give it "
+            "exactly one.",
+        )
+    return best[0]
+
+
 def read_columns(table: Table) -> Listing:
     columns = [column_named(name) for name in table.header[:MAX_COLUMNS]]
     roles = {column.role for column in columns}
 
-    def pick(role: str) -> Column:
-        named = [column for column in columns if column.role == role]
-        best = [column for column in named if column.is_plain] or named
-        if len(best) != 1:
-            listed = "".join(f" {column.name[:40]!r}" for column in best[:5])
-            raise BadInput(
-                "bad-header",
-                f"{table.path} has {len(best)} columns named {role!r} or the like{listed}. Give "
-                "it exactly one.",
-            )
-        return best[0]
-
     def read(wanted: Sequence[str], known: Sequence[str]) -> tuple[list[str], str]:
-        picked = [pick(role) for role in wanted]
+        picked = [pick(table, columns, role) for role in wanted]
         units = {column.unit for column in picked if column.unit}
         if len(units) > 1 or not units <= set(known):
             raise BadInput(
@@ -129,5 +130,5 @@ def read_columns(table: Table) -> Listing:
         numbers,
         conventions.parse(words),
         joints if has_joints else None,
-        table.text(pick("image").name) if "image" in roles else None,
+        table.text(pick(table, columns, "image").name) if "image" in roles else None,
     )

@@ -6,6 +6,7 @@ from pathlib import Path
 from cellcal.errors import BadInput
 
 MAX_TEXT_BYTES = 20_000_000
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".webp")
 
 
 def require_file(path: Path) -> None:

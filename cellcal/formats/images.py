@@ -12,12 +12,11 @@ import PIL.Image
 
 from cellcal.arrays import Array, Image
 from cellcal.errors import BadInput
-from cellcal.formats.files import natural_order, require_file
+from cellcal.formats.files import IMAGE_SUFFIXES, natural_order, require_file
 from cellcal.formats.listing import Listing, bad_row
 from cellcal.vision.boards import Board
 from cellcal.vision.detect import detect
 
-SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".webp")
 MAX_IMAGES = 2000
 MAX_PIXELS = 65_000_000
 DETECTORS = 2  # each holds an image, so memory does not grow with the number of cores
@@ -38,7 +37,7 @@ def _require_few(count: int, folder: Path) -> None:
 def images_in(folder: Path) -> list[Path]:
     """In natural order: 2 before 10."""
     _require_folder(folder)
-    files = [path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES]
+    files = [path for path in folder.iterdir() if path.suffix.lower() in IMAGE_SUFFIXES]
     files = [path for path in files if not path.name.startswith(".")]
     _require_few(len(files), folder)
     return sorted(files, key=natural_order)
@@ -54,7 +53,9 @@ def listed_images(
     found: dict[Path, int] = {}
     for row, name in enumerate(names):
         last = PureWindowsPath(name).name
-        tried = (folder / each for each in (name, last, *(last + suffix for suffix in SUFFIXES)))
+        tried = (
+            folder / each for each in (name, last, *(last + suffix for suffix in IMAGE_SUFFIXES))
+        )
         if path := next(filter(os.path.isfile, tried), None):
             if found.setdefault(path, row) != row:
                 raise bad_row(
@@ -122,7 +123,9 @@ def detect_in_files(paths: Sequence[Path], board: Board) -> tuple[tuple[int, int
 def detect_in_file(path: Path, board: Board) -> Array:
     """A run's report asks again for what its fit has just detected, so that is remembered."""
     status = path.stat()
-    return _detected(path, board, (status.st_ino, status.st_ctime_ns, status.st_size)).copy()
+    # On Windows, ctime is the time of creation.
+    version = status.st_ino, status.st_ctime_ns, status.st_mtime_ns, status.st_size
+    return _detected(path, board, version).copy()
 
 
 @lru_cache(MAX_IMAGES)

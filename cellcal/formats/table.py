@@ -12,7 +12,6 @@ import numpy as np
 
 from cellcal.arrays import Array
 from cellcal.errors import BadInput
-from cellcal.formats.files import read_text
 from cellcal.formats.listing import bad_row, number, require_few
 
 MAX_LINES, MAX_LINE_LENGTH, MAX_CELLS = 300_000, 100_000, 1_500_000
@@ -83,22 +82,6 @@ def spreadsheet_numbers(
         [read(cell, place, column) for column, cell in enumerate(row)]
         for row, place in zip(rows, places, strict=True)
     ]
-
-
-def read_table(path: Path, required: Sequence[str]) -> Table:
-    """The rows below the header that names the `required` columns, whatever the separator."""
-    text = read_text(path)
-    if table := find_table(path, text, lambda header: set(required) <= set(header)):
-        return table
-    raise BadInput(
-        "bad-header",
-        f"{path} has no header that names the columns {','.join(required)}. "
-        f"Its first line is {first_line(text)}. Put that header above the numbers.",
-    )
-
-
-def first_line(text: str) -> str:
-    return repr(text.strip().partition("\n")[0][:80])
 
 
 def _require_modest(path: Path, text: str) -> None:

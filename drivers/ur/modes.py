@@ -4,7 +4,7 @@ from cellcal.errors import DeviceFault
 
 Version = tuple[int, int, int]
 
-STOPPING, STOPPED, PLAYING = 0, 1, 2  # runtime_state; beyond are pausing, paused and resuming
+STOPPED, PLAYING = 1, 2  # runtime_state; below is stopping, and beyond are pausing and paused
 IDLE, RUNNING = 5, 7  # robot_mode; from idle on, the joints are read
 SAFE_MODES = (1, 2)  # safety_mode: normal and reduced
 

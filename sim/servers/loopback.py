@@ -1,6 +1,7 @@
 """The simulator never listens where a real network could reach it."""
 
 import ipaddress
+import socket
 from contextlib import suppress
 
 from cellcal.errors import BadInput
@@ -13,3 +14,16 @@ def require_loopback(host: str) -> None:
     raise BadInput(
         "not-loopback", f"The simulator serves on loopback only, not on {host!r}. Use 127.0.0.N."
     )
+
+
+def listen(host: str, port: int = 0) -> socket.socket:
+    """By default on any free port."""
+    require_loopback(host)
+    try:
+        return socket.create_server((host, port))
+    except OSError as error:
+        raise BadInput(
+            "port-in-use" if port else "bad-host",
+            f"Cannot serve on {host}, port {port}: {error.strerror}. If another simulator is "
+            "there, stop it or choose another 127.0.0.N.",
+        ) from None

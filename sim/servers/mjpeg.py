@@ -16,7 +16,7 @@ import numpy as np
 from cellcal.arrays import Array, Image
 from cellcal.sim.optics import Optics
 from cellcal.sim.servers.live import LiveMachine
-from cellcal.sim.servers.serial_links import listen
+from cellcal.sim.servers.loopback import listen
 
 FRAME_PERIOD = 0.04
 KEEP_ALIVE = 0.5

@@ -10,20 +10,9 @@ from typing import Any, Protocol
 from serial.rfc2217 import PortManager
 
 from cellcal.errors import BadInput
-from cellcal.sim.servers.loopback import require_loopback
+from cellcal.sim.servers.loopback import listen
 
 CHUNK = 4096
-
-
-def listen(host: str) -> socket.socket:
-    """On any free port."""
-    require_loopback(host)
-    try:
-        return socket.create_server((host, 0))
-    except OSError as error:
-        raise BadInput(
-            "bad-host", f"{host} cannot be served on: {error.strerror}. Try 127.0.0.1."
-        ) from None
 
 
 class Link(Protocol):
@@ -43,6 +32,9 @@ class Link(Protocol):
 
 class PtyLink:
     connected = True
+    port: str
+    _ours: int
+    _theirs: int
 
     def __init__(self) -> None:
         if sys.platform == "win32":

@@ -18,9 +18,8 @@ from typing import Self
 
 import numpy as np
 
-from cellcal.errors import BadInput
 from cellcal.sim.servers.live import LiveMachine
-from cellcal.sim.servers.loopback import require_loopback
+from cellcal.sim.servers.loopback import listen, require_loopback
 from cellcal.sim.servers.ur_exchange import RtdeSession
 from cellcal.sim.servers.ur_ports import DashboardSession, PrimarySession, ScriptSession, Session
 from cellcal.sim.servers.ur_state import ControllerState, Safety
@@ -63,7 +62,8 @@ class UrController:
             stack.callback(self._state.drive.close)
             self._selector = stack.enter_context(selectors.DefaultSelector())
             for port, kind in PORTS.items():
-                listener = stack.enter_context(self._listen(port))
+                listener = stack.enter_context(listen(self.host, port))
+                listener.setblocking(False)
                 accept = partial(self._accept, listener, kind)
                 self._selector.register(listener, selectors.EVENT_READ, accept)
             thread = threading.Thread(target=self._serve, name="ur-controller", daemon=True)
@@ -169,18 +169,6 @@ class UrController:
                 with suppress(OSError):
                     client.connection.shutdown(socket.SHUT_RDWR)
 
-    def _listen(self, port: int) -> socket.socket:
-        try:
-            listener = socket.create_server((self.host, port))
-        except OSError as error:
-            raise BadInput(
-                "port-in-use",
-                f"Cannot serve on {self.host}, port {port}: {error.strerror}. If another simulator "
-                "is there, stop it or choose another 127.0.0.N.",
-            ) from None
-        listener.setblocking(False)
-        return listener
-
     def _serve(self) -> None:
         due = last = time.monotonic()
         try:
@@ -212,8 +200,8 @@ class UrController:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         client = _Client(connection, kind(self._state))
         self._clients.append(client)
-        listen = partial(self._send, client, partial(self._answer, client))
-        self._selector.register(connection, selectors.EVENT_READ, listen)
+        answer = partial(self._send, client, partial(self._answer, client))
+        self._selector.register(connection, selectors.EVENT_READ, answer)
         self._send(client, client.session.greet)
 
     def _answer(self, client: _Client) -> bytes:
