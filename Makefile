@@ -1,22 +1,42 @@
 PYTHON ?= python3
 BIN := .venv/bin
 LINKS := cellcal/drivers cellcal/examples cellcal/procedures cellcal/sim
+SOURCE := cellcal drivers examples procedures sim
+PYTEST := pytest -n 3 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test lint benchmarks setup
+.PHONY: demo test test-lowest-direct test-highest lint types windows-types benchmarks setup
 
 demo: setup
 	$(BIN)/cellcal demo
 
 # Many tests start processes, which would each compile the source where caching is turned off.
 test: lint
-	$(BIN)/python -m compileall -q cellcal drivers procedures sim
-	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
+	$(BIN)/python -m compileall -q $(SOURCE)
+	$(BIN)/$(PYTEST)
 
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BIN)/ruff check --quiet --preview --select unspecified-encoding $(SOURCE)
 	$(BIN)/lint-imports
+	$(MAKE) --no-print-directory --jobs 2 types windows-types
+
+types:
+	$(BIN)/mypy
+
+windows-types:
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32
+
+# The tests again, with each dependency as old as pyproject.toml allows, or as new. For example:
+# make test-highest PYTHON=python3.12
+test-lowest-direct test-highest: test-%: $(LINKS)
+	$(PYTHON) -m venv --clear build/$*
+	build/$*/bin/pip install --quiet uv
+	build/$*/bin/uv pip compile --quiet --python build/$* --resolution $* --only-binary :all: \
+		--no-deps pyproject.toml > build/$*/versions.txt
+	build/$*/bin/pip install --quiet --constraint build/$*/versions.txt --editable ".[dev]"
+	build/$*/bin/python -m compileall -q $(SOURCE)
+	build/$*/bin/$(PYTEST)
 
 BENCHMARKS := demo_seeds install real_data against_opencv planned_views coverage kinhec_peer speed \
 	random_cells served kills examples verdicts drift ten_years accusations fuzz_readers limits \

@@ -7,11 +7,12 @@ that is wanted.
 import math
 import os
 import re
+import sys
 import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from cv2.typing import MatLike
 
 from cellcal.arrays import Image
 from cellcal.config.settings import Camera
-from cellcal.drivers import camera_locks
+from cellcal.drivers import camera_locks, clock
 from cellcal.drivers.camera_locks import STREAM, V4L2, Backend, Locks
 from cellcal.drivers.protocols import Frame
 from cellcal.errors import BadInput, CellcalError, DeviceFault
@@ -32,7 +33,8 @@ DEVICE_QUEUE = 4  # frames
 # A stream's queue has no known length, but a frame that had to be waited for was not lying in it.
 # One such wait could be chance.
 WAITS_TO_CATCH_UP = 2
-SHORTEST_WAIT = 0.002
+# Windows counts a thread's work in steps of 16 ms, so shorter work would pass for a wait.
+SHORTEST_WAIT = 0.016 if sys.platform == "win32" else 0.002
 OLDEST_STAMP = 3600  # s: a stamp beyond this is on some other clock
 
 
@@ -58,7 +60,7 @@ class OpenCvCamera:
         self._await_frame()
         self._locks = Locks(capture, backend, settings)
         self._delay = settings.delay + self._locks.exposure_time
-        self._ready_at = time.monotonic() + (LENS_TRAVEL if backend.controls else 0)
+        self._ready_at = clock.now() + (LENS_TRAVEL if backend.controls else 0)
         described = "{}x{} in {}, through {}".format(*settings.size, pixel_format, backend.name)
         self.notes = [info("camera-format", f"The camera gives {described}."), *self._locks.notes]
         self._lock = threading.Lock()
@@ -71,7 +73,7 @@ class OpenCvCamera:
             if self._failure:
                 raise self._failure
             self._requests.append(request)
-        due_in = max(0.0, request.after + self._delay - time.monotonic())
+        due_in = max(0.0, request.after + self._delay - clock.now())
         try:
             return request.answer.result(due_in + self._settings.timeout)
         except TimeoutError:
@@ -101,9 +103,9 @@ class OpenCvCamera:
         # this thread is waiting for.
         with self._lock:
             requests = [request for request in self._requests if not request.answer.done()]
-        worked, began = _busy_time(), time.monotonic()
+        worked, began = _busy_time(), clock.now()
         pixels = self._await_frame()
-        arrived = time.monotonic()
+        arrived = clock.now()
         idle = arrived - began - (_busy_time() - worked)
         waited = idle > max(SHORTEST_WAIT, (arrived - began) / 4)
         stamp = self._kernel_stamp(arrived)
@@ -166,21 +168,34 @@ def open_camera(settings: Camera) -> Iterator[OpenCvCamera]:
             "The camera has no device. Set camera.device in cell.toml to its number, its path "
             "under /dev/v4l/by-id, or a stream's URL.",
         )
-    backend = camera_locks.backend_for(settings.device)
-    capture = _open_capture(settings.device, backend, settings)
-    closing, thread = threading.Event(), None
+    opened: Future[OpenCvCamera] = Future()
+    closing = threading.Event()
+    thread = threading.Thread(
+        target=_own, args=(settings.device, settings, opened, closing), name="camera", daemon=True
+    )
+    thread.start()
     try:
-        camera = OpenCvCamera(capture, backend, settings)
-        thread = threading.Thread(target=camera.drain, args=(closing,), name="camera", daemon=True)
-        thread.start()
-        yield camera
+        yield opened.result()
     finally:
         closing.set()
-        if thread:
-            thread.join(settings.timeout + 2)
-        # Releasing it under a read that is still blocked would crash.
-        if not (thread and thread.is_alive()):
-            capture.release()
+        thread.join(settings.timeout + 2)
+
+
+def _own(
+    device: int | str, settings: Camera, opened: Future[OpenCvCamera], closing: threading.Event
+) -> None:
+    """From opening to release: DirectShow's controls answer only the thread that opened it."""
+    backend = camera_locks.backend_for(device)
+    with ExitStack() as stack:
+        try:
+            capture = _open_capture(device, backend, settings)
+            stack.callback(capture.release)
+            camera = OpenCvCamera(capture, backend, settings)
+        except Exception as error:
+            opened.set_exception(error)
+        else:
+            opened.set_result(camera)
+            camera.drain(closing)
 
 
 def _open_capture(device: int | str, backend: Backend, settings: Camera) -> cv2.VideoCapture:
@@ -198,8 +213,8 @@ def _open_capture(device: int | str, backend: Backend, settings: Camera) -> cv2.
         raise DeviceFault(
             "camera-unreachable",
             f"The camera {_name(settings)} cannot be opened through {backend.name}. Check "
-            "camera.device and the cable, that no other program uses it, and on Linux that you "
-            "are in the video group.",
+            "camera.device and the cable, that no other program uses it, on Linux that you "
+            "are in the video group, and on Windows that the device is a number.",
         )
     return capture
 

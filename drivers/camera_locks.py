@@ -26,6 +26,7 @@ class Backend:
     name: str
     api: int
     controls: tuple[Control, ...] = ()
+    yuyv: str = "YUYV"  # its name for that pixel format
 
 
 _FOCUS = "focus", cv2.CAP_PROP_FOCUS, cv2.CAP_PROP_AUTOFOCUS
@@ -33,7 +34,7 @@ _EXPOSURE = "exposure", cv2.CAP_PROP_EXPOSURE, cv2.CAP_PROP_AUTO_EXPOSURE
 V4L2 = Backend("V4L2", cv2.CAP_V4L2, (Control(*_FOCUS, 0, 0), Control(*_EXPOSURE, 1, 1)))
 # Not Media Foundation, which reads back a control's default instead of its value.
 DIRECTSHOW = Backend(
-    "DirectShow", cv2.CAP_DSHOW, (Control(*_FOCUS, 0, 2), Control(*_EXPOSURE, 0, 0))
+    "DirectShow", cv2.CAP_DSHOW, (Control(*_FOCUS, 0, 2), Control(*_EXPOSURE, 0, 0)), yuyv="YUY2"
 )
 STREAM = Backend("a stream", cv2.CAP_FFMPEG)
 OTHER = Backend("this system's camera interface", cv2.CAP_ANY)
@@ -47,7 +48,8 @@ def backend_for(device: int | str) -> Backend:
 
 def pixel_format(capture: cv2.VideoCapture) -> str:
     code = int(capture.get(cv2.CAP_PROP_FOURCC)) & 0xFFFFFFFF
-    return code.to_bytes(4, "little").decode("ascii", "ignore").strip("\0") or "unknown"
+    name = code.to_bytes(4, "little").decode("ascii", "ignore").strip("\0") or "unknown"
+    return "YUYV" if name == DIRECTSHOW.yuyv else name
 
 
 def require_size(size: tuple[int, int], settings: Camera) -> None:
@@ -66,7 +68,8 @@ def set_format(capture: cv2.VideoCapture, backend: Backend, settings: Camera) ->
         for side, length in zip(sides, settings.size, strict=True):
             capture.set(side, length)
         if settings.pixel_format:
-            capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*settings.pixel_format))
+            name = settings.pixel_format.replace("YUYV", backend.yuyv)
+            capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*name))
     width, height = (round(capture.get(side)) for side in sides)
     require_size((width, height), settings)
     if settings.pixel_format not in (None, pixel_format(capture)):

@@ -1,12 +1,26 @@
-"""Real time. Every real driver stamps its readings with `time.monotonic`."""
+"""Real time. Every real driver stamps its readings with `now`."""
 
+import sys
 import time
 from datetime import UTC, datetime
+
+# On Windows, before Python 3.13, `time.monotonic` steps by 16 ms. Elsewhere it is this counter.
+_COUNTER_BEHIND = time.monotonic() - time.perf_counter() if sys.platform == "win32" else 0.0
+
+
+def now() -> float:
+    """`time.monotonic`, without its steps."""
+    return from_counter(time.perf_counter())
+
+
+def from_counter(reading: float) -> float:
+    """The time of a `time.perf_counter` reading, which any process of this PC may have made."""
+    return reading + _COUNTER_BEHIND
 
 
 class RealClock:
     def now(self) -> float:
-        return time.monotonic()
+        return now()
 
     def sleep(self, seconds: float) -> None:
         time.sleep(seconds)

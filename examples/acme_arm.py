@@ -22,6 +22,7 @@ from typing import Self
 import numpy as np
 
 from cellcal.arrays import Array
+from cellcal.drivers import clock
 from cellcal.drivers.factory import recognise
 from cellcal.drivers.protocols import ArmState
 from cellcal.errors import CellBusy, CellcalError, DeviceFault
@@ -102,9 +103,9 @@ class AcmeArm:
 
     def _record(self) -> None:
         with self._turn:
-            asked = time.monotonic()
+            asked = clock.now()
             joints = self._numbers("JOINTS", 6)
-            self._history.append([(asked + time.monotonic()) / 2, *joints])
+            self._history.append([(asked + clock.now()) / 2, *joints])
 
     def _keep_recording(self) -> None:
         """A contact is placed by the joints of the moment when the probe tripped."""

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from cellcal import geometry as g
+from cellcal.drivers.ur.ports import stop_program
 from cellcal.errors import BadInput
 from cellcal.sim.machine import Machine
 from cellcal.sim.physics import reported_flange
@@ -171,6 +172,17 @@ def test_local_mode_refuses_control_but_can_be_watched(served):
     served.set_local_mode()
     with Observer(served.host) as client, pytest.raises(RuntimeError, match="remote control"):
         client("import rtde_control; rtde_control.RTDEControlInterface(host)")
+
+
+def test_a_dashboard_connection_made_in_local_mode_stays_read_only(served):
+    served.set_local_mode()
+    with socket.create_connection((served.host, 29999), 5) as link, link.makefile("rb") as lines:
+        lines.readline()
+        served.set_local_mode(False)
+        link.sendall(b"is in remote control\nstop\n")
+        assert lines.readline() == b"true\n"
+        assert b"reconnect to port 29999" in lines.readline()
+    assert stop_program(served.host)
 
 
 @pytest.mark.parametrize("paused", [False, True])

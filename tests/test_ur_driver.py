@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from cellcal import geometry as g
+from cellcal.drivers.protocols import ProbeState
 from cellcal.drivers.ur import ports
 from cellcal.drivers.ur.arm import UrArm
 from cellcal.drivers.ur.control import Control
@@ -241,6 +242,18 @@ def test_an_input_probe_follows_its_bit_and_polarity_and_goes_stale(served, arm)
         wait_until(lambda: probe.read().triggered, seconds=2)
     with pytest.raises(DeviceFault, match="state is unknown"):
         arm.state()
+
+
+def test_a_trip_between_two_reads_of_an_input_is_given_once_with_its_first_edge(served, arm):
+    probe, rises = arm.input_probe(4, triggered_when_high=True), []
+    for _ in range(2):
+        served.set_input(4, True)
+        rises.append(wait_until(lambda: arm.high_since(4)))
+        served.set_input(4, False)
+        wait_until(lambda: not arm.high_since(4))
+
+    assert probe.read() == ProbeState(True, rises[0])
+    assert not probe.read().triggered
 
 
 def test_inputs_and_temperatures_follow_the_controller_and_are_never_stale(served, arm):

@@ -5,13 +5,16 @@ import json
 import shutil
 import xml.etree.ElementTree as ET
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from cellcal.errors import BadInput, Refusal
 from cellcal.records import storage
+from cellcal.result import Result
 from cellcal.watch.history import append, new_entry, read_history
-from cellcal.watch.standing import proof_needed
+from cellcal.watch.standing import Standing
 from cellcal.watch.trend import trend
 from tests.support import codes, errors
 from tests.watch_support import Watched, calibrated_cell, nightly, shifted
@@ -20,6 +23,10 @@ from tests.watch_support import Watched, calibrated_cell, nightly, shifted
 @pytest.fixture
 def watched(tmp_path):
     return calibrated_cell(tmp_path / "cell")
+
+
+def proof_needed(cell):
+    return Standing.of(cell, read_history(cell)).unproven
 
 
 def test_a_new_cell_has_no_history_and_nothing_to_draw(tmp_path):
@@ -98,6 +105,33 @@ def test_only_a_touch_test_that_passes_on_the_calibration_in_force_is_proof(watc
     assert proof_needed(watched.cell) is None
     (watched.folder / "active.json").write_bytes(pointer)  # as version control might
     assert "since it was put in force" in proof_needed(watched.cell)
+
+
+def test_a_touch_test_that_is_refused_since_the_cell_has_moved_leaves_a_doubt(watched):
+    for code, doubted in (("too-few-views", False), ("cell-moved", True)):
+        append(
+            watched.cell, new_entry(watched.cell, "verify", Result().ended_by(Refusal(code, "")))
+        )
+        assert ("found to have moved" in (proof_needed(watched.cell) or "")) == doubted
+    watched.run("verify")
+    assert proof_needed(watched.cell) is None
+
+
+def test_a_file_that_is_held_open_for_a_moment_is_still_replaced(tmp_path, monkeypatch):
+    """Windows refuses to rename a file while anything has it open."""
+    refusals, replace, path = [True] * 4, Path.replace, tmp_path / "active.json"
+
+    def held_open(old, new):
+        if refusals and refusals.pop():
+            raise PermissionError(13, "Access is denied")
+        return replace(old, new)
+
+    monkeypatch.setattr(Path, "replace", held_open)
+    monkeypatch.setattr(storage, "RENAME_RETRIES", 2)
+    with pytest.raises(BadInput, match="Access is denied"):
+        storage.write_whole(path, b"first")
+    storage.write_whole(path, b"second")
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"second"]
 
 
 def test_a_rehearsal_proves_nothing_in_a_real_cell_and_is_never_put_in_force(watched):

@@ -111,7 +111,7 @@ class Run(Settings):
             kind, started, version("cellcal"), simulated, arm, cell.other_tool, corrected
         )
         storage.write_whole(draft / "run.json", storage.to_json(info, indent=1))
-        return cls(draft.rename(folder))
+        return cls(storage.rename(draft, folder))
 
     def reopen(self) -> None:
         """Make an interrupted run ready for more samples."""

@@ -3,10 +3,12 @@
 import difflib
 import json
 import os
+import sys
+import time
 import tomllib
 import typing
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -22,6 +24,7 @@ T = TypeVar("T")
 FORMAT = 1
 RUN_MEGABYTES = 100
 MAX_TOML_BYTES = 1_000_000
+RENAME_RETRIES = 40 if sys.platform == "win32" else 0
 RESTORE = "Restore it from a backup or from version control."
 
 
@@ -94,16 +97,25 @@ def write_whole(path: Path, content: bytes, *, durable: bool = True) -> None:
     with _writing(path):
         try:
             _write(partial, content, "wb", durable)
-            partial.replace(path)
+            rename(partial, path)
         except OSError:
             partial.unlink(missing_ok=True)  # on a full disk it holds the last free space
             raise
-        if durable and os.name == "posix":
+        if durable and sys.platform != "win32":
             folder = os.open(path.parent, os.O_RDONLY)
             try:
                 os.fsync(folder)
             finally:
                 os.close(folder)
+
+
+def rename(old: Path, new: Path) -> Path:
+    """Windows refuses while either is open, as to a virus scanner or a reader. That passes."""
+    for _ in range(RENAME_RETRIES):
+        with suppress(PermissionError):
+            return old.replace(new)
+        time.sleep(0.05)
+    return old.replace(new)
 
 
 def append(path: Path, content: bytes) -> None:

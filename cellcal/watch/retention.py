@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Sequence
 
+from cellcal.records import storage
 from cellcal.records.cell import Cell
 from cellcal.result.history import Entry
 from cellcal.watch.history import run_folders
@@ -34,6 +35,6 @@ def apply_retention(cell: Cell, entries: Sequence[Entry], standing: Standing) ->
     for name in (*quiet[:-keep], *killed[:-keep]):
         if not folders[name].is_symlink():
             # Set aside first, so that no crash leaves a run that cannot be opened.
-            folders[name].rename(folders[name].with_name(_LEAVING + name))
+            storage.rename(folders[name], folders[name].with_name(_LEAVING + name))
     for leaving in cell.folder.glob(f"runs/{_LEAVING}*"):
         shutil.rmtree(leaving)

@@ -10,7 +10,7 @@ from cellcal.geometry import MM
 from cellcal.records.cell import Cell
 from cellcal.result import Finding, Result, warning
 from cellcal.result.history import Entry, Trend
-from cellcal.watch.history import active_name, read_history
+from cellcal.watch.history import active_name
 from cellcal.watch.trend import trend
 
 ALARMS = (
@@ -125,6 +125,8 @@ class Standing:
             self._doubt(entry, f"an event ({entry.code}) was recorded on {_day(entry.time)}")
         elif entry.touch_test == "fail":
             self._doubt(entry, f"its touch test of {_day(entry.time)} failed")
+        elif entry.code == "cell-moved":
+            self._doubt(entry, f"on {_day(entry.time)} the cell was found to have moved")
         # A run that is copied in later must not answer a doubt that arose after it.
         elif entry.adopted and self._doubted and entry.time < self._doubted:
             return
@@ -147,8 +149,3 @@ class Standing:
         if self.drift and check.scope == "camera-only" != self.drift.scope:
             return
         self.drift = check if check.verdict == "fail" else None
-
-
-def proof_needed(cell: Cell) -> str | None:
-    """Why the calibration in force needs a touch test, if it does."""
-    return Standing.of(cell, read_history(cell)).unproven

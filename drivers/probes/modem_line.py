@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 import serial
 
 from cellcal.config.wiring import ProbeWiring
+from cellcal.drivers import clock
 from cellcal.drivers.probes.port import PORT_ERRORS, scheme
 from cellcal.drivers.probes.watch import TICK, Report
 from cellcal.errors import BadInput, DeviceFault
@@ -83,9 +84,9 @@ class ModemLine:
         self._becomes(asserted=True)
 
     def _becomes(self, *, asserted: bool) -> bool:
-        deadline = time.monotonic() + FOLLOWS_WITHIN
+        deadline = clock.now() + FOLLOWS_WITHIN
         while self._asserted() != asserted:
-            if time.monotonic() > deadline:
+            if clock.now() > deadline:
                 return False
             time.sleep(TICK)
         return True

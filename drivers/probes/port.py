@@ -48,8 +48,9 @@ def open_port(name: str, baud: int) -> Iterator[serial.Serial]:
         ) from None
     try:
         # FTDI chips otherwise hold short lines back for 16 ms. Most other ports have no such mode.
-        with contextlib.suppress(AttributeError, NotImplementedError, *PORT_ERRORS):
-            port.set_low_latency_mode(True)
+        if sys.platform == "linux" and not scheme(name):
+            with contextlib.suppress(*PORT_ERRORS):
+                port.set_low_latency_mode(True)
         yield port
     finally:
         with contextlib.suppress(*PORT_ERRORS):

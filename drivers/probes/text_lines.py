@@ -1,13 +1,13 @@
 """A probe behind a microcontroller, which reports its state in lines of text."""
 
 import re
-import time
 from collections import deque
 from dataclasses import dataclass
 
 import serial
 
 from cellcal.config.wiring import ProbeWiring
+from cellcal.drivers import clock
 from cellcal.drivers.probes.watch import Report
 
 CHUNK = 4096
@@ -81,8 +81,8 @@ class TextLines:
 
     def _ask(self) -> None:
         pause = self._period if self._booted else QUERY_WHILE_BOOTING
-        if self._dialect.query and time.monotonic() - self._asked_at >= pause:
-            self._asked_at = time.monotonic()
+        if self._dialect.query and clock.now() - self._asked_at >= pause:
+            self._asked_at = clock.now()
             self._port.write(self._dialect.query.encode())
 
     def _lines(self) -> list[str]:

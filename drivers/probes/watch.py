@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from cellcal.config.wiring import MS, ProbeWiring
+from cellcal.drivers import clock
 from cellcal.drivers.probes.port import lost
 from cellcal.drivers.protocols import ProbeState
 from cellcal.errors import DeviceFault
@@ -39,7 +40,7 @@ class WatchedProbe:
         self.notes = notes
         self._source, self._settings = source, settings
         self._news = threading.Condition()
-        self._state = ProbeState(True, time.monotonic())
+        self._state = ProbeState(True, clock.now())
         self._unread_trip: ProbeState | None = None
         self._heard_at = -float("inf")
         self._steady_reports = 0
@@ -88,7 +89,7 @@ class WatchedProbe:
         try:
             while not closing.is_set():
                 if reports := self._source.collect():
-                    self._take(reports, time.monotonic())
+                    self._take(reports, clock.now())
                 time.sleep(TICK)
         except Exception as error:
             with self._news:
@@ -114,7 +115,7 @@ class WatchedProbe:
             self._news.notify_all()
 
     def _silence(self) -> float:
-        return time.monotonic() - self._heard_at
+        return clock.now() - self._heard_at
 
     def _require_link(self) -> None:
         if self._failure:

@@ -7,7 +7,6 @@ with UrArm(host, "ur5e") as arm:
 """
 
 import hashlib
-import time
 from contextlib import ExitStack
 from typing import NoReturn, Self
 
@@ -15,6 +14,7 @@ import numpy as np
 
 from cellcal import geometry as g
 from cellcal.arrays import Array
+from cellcal.drivers import clock
 from cellcal.drivers.factory import recognise
 from cellcal.drivers.protocols import ArmState, Probe
 from cellcal.drivers.ur import modes, ports
@@ -86,7 +86,7 @@ class UrArm:
         if self._control:
             self._supervise(self._control)
             return
-        packet = self._stream.after(time.monotonic())
+        packet = self._stream.after(clock.now())
         if packet.runtime_state != modes.STOPPED:
             raise busy()
         modes.require_supported(self.version)
@@ -199,7 +199,7 @@ class UrArm:
 
     def _present_fault(self) -> DeviceFault | None:
         try:
-            packet = self._stream.after(time.monotonic())
+            packet = self._stream.after(clock.now())
         except DeviceFault as fault:
             return fault
         return modes.hindrance(packet.safety_mode, packet.robot_mode)

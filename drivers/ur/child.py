@@ -18,6 +18,8 @@ from typing import Any, NoReturn
 Message = dict[str, Any]
 
 CONNECT_WITHIN = 8.0
+# Windows has no sessions, and ends every process of a console that is closed.
+_OWN_CONSOLE = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 
 
 def _line(message: Message) -> bytes:
@@ -34,6 +36,7 @@ class Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,
+            creationflags=_OWN_CONSOLE,
         )
         assert self._process.stdin is not None
         self._orders, self.pid = self._process.stdin, self._process.pid
@@ -71,8 +74,10 @@ class Parent:
     def __init__(self, on_message: Callable[[Message | None], None]) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.SIG_IGN)
-        self._reports = os.dup(1)
-        self._nowhere = os.open(os.devnull, os.O_WRONLY)
+        self._orders, self._reports = os.dup(0), os.dup(1)
+        self._nowhere = os.open(os.devnull, os.O_RDWR)
+        # On Windows, a library can hang as it loads while standard input is being waited on.
+        os.dup2(self._nowhere, 0)
         os.dup2(2, 1)
         threading.Thread(target=self._listen, args=[on_message], daemon=True).start()
 
@@ -93,10 +98,9 @@ class Parent:
         else:
             faulthandler.dump_traceback_later(seconds, exit=True, file=self._nowhere)
 
-    @staticmethod
-    def _listen(on_message: Callable[[Message | None], None]) -> None:
+    def _listen(self, on_message: Callable[[Message | None], None]) -> None:
         try:
-            for line in sys.stdin.buffer:
+            for line in os.fdopen(self._orders, "rb"):
                 on_message(json.loads(line))
         finally:
             on_message(None)

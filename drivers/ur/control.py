@@ -2,9 +2,9 @@
 
 import math
 import threading
-import time
 
 from cellcal.arrays import Array
+from cellcal.drivers import clock
 from cellcal.drivers.ur import modes
 from cellcal.drivers.ur.child import CONNECT_WITHIN, Child, Message
 from cellcal.drivers.ur.control_child import HUNG, KICK_PERIOD, UNWATCHED
@@ -71,7 +71,7 @@ class Control:
     def wait_for_arm(self) -> bool:
         if not self._settled.wait(CONNECT_WITHIN + 1) or self.ended:
             return False
-        self._ours_since = self._stream.after(time.monotonic()).time
+        self._ours_since = self._stream.after(clock.now()).time
         return True
 
     def move(self, joints: Array, speed: float, acceleration: float) -> None:
@@ -82,8 +82,8 @@ class Control:
 
     def keep_going(self) -> None:
         """Say that the move is still being watched."""
-        if time.monotonic() - self._reminded >= KICK_PERIOD:
-            self._reminded = time.monotonic()
+        if clock.now() - self._reminded >= KICK_PERIOD:
+            self._reminded = clock.now()
             self.child.send()
 
     def end(self) -> None:
@@ -107,7 +107,8 @@ class Control:
             return DeviceFault(
                 "registers-in-use",
                 "Something else holds the controller's RTDE input registers. Close other control "
-                "clients, and disable EtherNet/IP, PROFINET and any URCap that uses them.",
+                "clients, and disable EtherNet/IP, PROFINET, MODBUS units and any URCap that "
+                "uses them.",
             )
         if reason == "failed":
             return DeviceFault(
@@ -127,7 +128,7 @@ class Control:
         if message is None:
             self._ending = self._ending or _CRASHED
         elif "done" in message:
-            self._done = message["done"], time.monotonic()
+            self._done = message["done"], clock.now()
         elif "ended" in message and (not self._ending or message["ended"] == "still-paused"):
             self._ending = message
         self._settled.set()

@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from cellcal.drivers import clock
 from cellcal.drivers.ur import modes
 from cellcal.drivers.ur.child import CONNECT_WITHIN, Message, Parent
 from cellcal.drivers.ur.ports import TIME_LIMIT, stop_program
@@ -35,7 +36,7 @@ class Pilot:
     def __init__(self, host: str) -> None:
         self._host = host
         self._orders: queue.SimpleQueue[Message | None] = queue.SimpleQueue()
-        self._heard = self._data_at = self._kicked = self._deadline_set = time.monotonic()
+        self._heard = self._data_at = self._kicked = self._deadline_set = clock.now()
         self._under_way: int | None = None
         self.parent = Parent(self._hear)
 
@@ -58,7 +59,7 @@ class Pilot:
             self._under_way = order["number"]
 
     def _hear(self, message: Message | None) -> None:
-        self._heard = time.monotonic()
+        self._heard = clock.now()
         if message != {}:
             self._orders.put(message)
 
@@ -80,8 +81,8 @@ class Pilot:
         if self._control.isProgramRunning():  # the upload would stop it
             self.parent.leave(ended="busy")
         self._control.reuploadScript()
-        deadline = time.monotonic() + SCRIPT_STARTS_WITHIN
-        while not self._control.isProgramRunning() and time.monotonic() < deadline:
+        deadline = clock.now() + SCRIPT_STARTS_WITHIN
+        while not self._control.isProgramRunning() and clock.now() < deadline:
             time.sleep(POLL)
         # Only this answer proves that the program which now plays is ours.
         if not self._control.setWatchdog(WATCHDOG_HZ):
@@ -98,7 +99,7 @@ class Pilot:
         before = self._receiver.getTimestamp()
         while self._receiver.getTimestamp() == before:
             time.sleep(POLL)
-        self._data_at = time.monotonic()
+        self._data_at = clock.now()
 
     def _watch(self) -> NoReturn:
         """End this process once the script no longer plays, even if a command hangs."""
@@ -111,11 +112,11 @@ class Pilot:
             if runtime != modes.PLAYING or safety not in modes.SAFE_MODES:
                 self._cancel(safety)
             if timestamp != seen:
-                seen, silent_polls, self._data_at = timestamp, 0, time.monotonic()
+                seen, silent_polls, self._data_at = timestamp, 0, clock.now()
             # Counted in polls, so that a stall of this process does not pass for a dead link.
             silent_polls += 1
             if silent_polls > LOST * WATCH_HZ or not self._receiver.isConnected():
-                self.parent.leave(ended="lost", age=time.monotonic() - self._data_at)
+                self.parent.leave(ended="lost", age=clock.now() - self._data_at)
             time.sleep(1 / WATCH_HZ)
 
     def _cancel(self, safety: int) -> NoReturn:
@@ -125,7 +126,7 @@ class Pilot:
         self.parent.leave(ended="paused" if cancelled else "still-paused", safety_mode=safety)
 
     def _keep_alive(self) -> None:
-        now = time.monotonic()
+        now = clock.now()
         if now - self._deadline_set > 0.25:
             self.parent.exit_after(HUNG)
             self._deadline_set = now
@@ -153,7 +154,7 @@ class Pilot:
         if not self._operating():
             self.parent.send(done=self._under_way)
             self._under_way = None
-        elif time.monotonic() - self._heard > UNWATCHED:
+        elif clock.now() - self._heard > UNWATCHED:
             self._finish("unwatched")
 
     def _finish(self, reason: str) -> NoReturn:

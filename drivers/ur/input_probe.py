@@ -18,8 +18,15 @@ class InputProbe:
         require_input(bit)
         self._stream, self._bit, self._triggered_when_high = stream, bit, triggered_when_high
         self._stale, self.notes = stale, [_UNPROVEN] if triggered_when_high else []
+        self._read_up_to = stream.recent().inputs_since[bit]
 
     def read(self) -> ProbeState:
+        """A trip since the last read is given once, with its first edge, even if it is over."""
         packet = self._stream.recent(self._stale)
         triggered = packet.is_high(self._bit) == self._triggered_when_high
-        return ProbeState(triggered, packet.inputs_since[self._bit])
+        since = packet.inputs_since[self._bit]
+        trip = self._stream.first_edge(
+            self._bit, rising=self._triggered_when_high, after=self._read_up_to
+        )
+        self._read_up_to = max(self._read_up_to, since, trip or since)
+        return ProbeState(triggered, since) if trip is None else ProbeState(True, trip)

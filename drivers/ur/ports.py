@@ -2,11 +2,11 @@
 
 import socket
 import struct
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from cellcal.drivers import clock
 from cellcal.drivers.ur.modes import Version
 from cellcal.errors import DeviceFault
 
@@ -35,14 +35,14 @@ class PrimaryReport:
 class _Conversation:
     def __init__(self, connection: socket.socket) -> None:
         self.send = connection.sendall
-        self._connection, self._deadline = connection, time.monotonic() + TIME_LIMIT
+        self._connection, self._deadline = connection, clock.now() + TIME_LIMIT
 
     def read(self, size: int) -> bytes:
         if not 0 <= size <= _LONGEST_MESSAGE:
             raise ValueError
         data = b""
         while len(data) < size:
-            if (left := self._deadline - time.monotonic()) <= 0:
+            if (left := self._deadline - clock.now()) <= 0:
                 raise TimeoutError
             self._connection.settimeout(left)
             if not (more := self._connection.recv(size - len(data))):

@@ -2,13 +2,13 @@
 
 import math
 import threading
-import time
 from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
 
 from cellcal.arrays import Array
+from cellcal.drivers import clock
 from cellcal.drivers.ur import modes
 from cellcal.drivers.ur.child import CONNECT_WITHIN, Child, Message
 from cellcal.drivers.ur.stream_child import GETTERS
@@ -85,11 +85,11 @@ class Stream:
                 )
 
     def fresh(self) -> Packet:
-        return self.after(time.monotonic() - FRESH)
+        return self.after(clock.now() - FRESH)
 
     def recent(self, age: float = LOST) -> Packet:
         """The newest packet. It waits only if even that is older than `age`."""
-        return self.after(time.monotonic() - age, GRACE)
+        return self.after(clock.now() - age, GRACE)
 
     def after(self, moment: float, patience: float = LOST) -> Packet:
         """The newest packet, once it is no older than `moment`."""
@@ -111,9 +111,20 @@ class Stream:
                 later = packet
         raise DeviceFault(
             "state-forgotten",
-            f"The arm's state of {time.monotonic() - moment:.1f} s ago is not on record. Close "
+            f"The arm's state of {clock.now() - moment:.1f} s ago is not on record. Close "
             "other programs that load this computer, and run the command again.",
         )
+
+    def first_edge(self, bit: int, *, rising: bool, after: float) -> float | None:
+        """When this input first changed that way, if it has within the packets on record."""
+        edge = None
+        with self._arrival:
+            for packet in reversed(self._packets):
+                if packet.inputs_since[bit] <= after:
+                    break
+                if bool(packet.inputs >> bit & 1) == rising:
+                    edge = packet.inputs_since[bit]
+        return edge
 
     def is_paused(self, running_since: float) -> bool:
         """Whether the very program that ran then is paused, as far as is known."""
@@ -122,7 +133,7 @@ class Stream:
             return paused and self._stopped_at < running_since
 
     def lost(self) -> DeviceFault:
-        age = time.monotonic() - self._packets[-1].time
+        age = clock.now() - self._packets[-1].time
         return arm_lost(age, f"from {self._host}" + (f" ({self._error})" if self._ended else ""))
 
     def _take(self, message: Message | None) -> None:
@@ -139,7 +150,7 @@ class Stream:
 
     def _packet(self, message: Message) -> Packet:
         # The least delayed of the last few packets ties the two clocks together best.
-        self._offsets.append(message["arrived"] - message["timestamp"])
+        self._offsets.append(clock.from_counter(message["arrived"]) - message["timestamp"])
         moment = message["timestamp"] + min(self._offsets)
         inputs, since = message["actual_digital_input_bits"], (moment,) * len(INPUT_BITS)
         if self._packets:

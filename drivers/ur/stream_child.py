@@ -29,7 +29,7 @@ def relay(parent: Parent, host: str, variables: list[str]) -> None:
     getters = {name: getattr(receiver, GETTERS[name]) for name in variables}
     relayed = None
     while receiver.isConnected():
-        timestamp, arrived = receiver.getTimestamp(), time.monotonic()
+        timestamp, arrived = receiver.getTimestamp(), time.perf_counter()
         if timestamp != relayed:
             values = {name: getter() for name, getter in getters.items()}
             if receiver.getTimestamp() != timestamp:

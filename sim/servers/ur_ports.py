@@ -22,6 +22,12 @@ class Session:
     def __init__(self, state: ControllerState) -> None:
         self.state = state
         self.received = b""
+        self._opened_in_remote = state.remote
+
+    @property
+    def may_command(self) -> bool:
+        """A connection that was made in local mode stays read-only."""
+        return self._opened_in_remote and self.state.remote
 
     def greet(self) -> bytes:
         return b""
@@ -51,10 +57,13 @@ class DashboardSession(Session):
         return "".join(f"{self._reply(request)}\n" for request in requests).encode()
 
     def _reply(self, request: str) -> str:
-        state, program = self.state, re.fullmatch(r"(?i)load (.+)", request)
+        program = re.fullmatch(r"(?i)load (.+)", request)
         request = "load" if program else request.lower()
-        if request in _NEED_REMOTE and not state.remote:
-            return "Command is not allowed: reconnect in remote control"
+        if request in _NEED_REMOTE and not self.may_command:
+            return (
+                "Command is not allowed due to safety reasons, please switch robot to Remote "
+                "Control mode and reconnect to port 29999"
+            )
         if program:
             return self._load(program[1])
         return (
@@ -123,14 +132,10 @@ class ScriptSession(Session):
     # A definition ends at its only unindented `end`. Any other line is a program by itself.
     _PROGRAM = re.compile(rb"\s*(def .*?\nend\s*?\n|(?!def )\S[^\n]*\n)", re.DOTALL)
 
-    def __init__(self, state: ControllerState) -> None:
-        super().__init__(state)
-        self._opened_in_remote = state.remote
-
     def answer(self) -> bytes:
         while found := self._PROGRAM.match(self.received):
             self.received = self.received[found.end() :]
-            if self._opened_in_remote and self.state.remote:
+            if self.may_command:
                 self.state.load(interpret(self.state, found[1].decode("ascii", "replace")))
         return b""
 
