@@ -15,10 +15,10 @@ import numpy as np
 
 from benchmarks import opencv_peer, synthetic
 from cellcal.result import TRANSFORM_KEYS
-from cellcal.solve.describe import rms
-from cellcal.solve.handeye import HandEye
-from cellcal.solve.opencv_methods import METHODS, opencv_answer
-from cellcal.solve.recording import solve_recording
+from cellcal.solve.handeye.fit import HandEye
+from cellcal.solve.handeye.opencv_methods import METHODS, opencv_answer
+from cellcal.solve.handeye.recording import solve_recording
+from cellcal.solve.statistics import rms
 from cellcal.vision.detect import detect, usable
 
 # Print error, link error, and the most that our error may be as a share of OpenCV's.

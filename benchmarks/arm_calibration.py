@@ -25,8 +25,8 @@ from cellcal.kinematics.models import MODELS
 from cellcal.kinematics.robot import Robot
 from cellcal.plan.arm_poses import choose_poses, spread_poses
 from cellcal.sim.physics import carry, true_flange
-from cellcal.solve.arm_samples import ArmSamples
-from cellcal.solve.kinematics import solve_kinematics
+from cellcal.solve.arm.kinematics import solve_kinematics
+from cellcal.solve.arm.samples import ArmSamples
 from cellcal.solve.statistics import rms
 
 WHOLE_MM, FORTY_MM, SECONDS, MEGABYTES = 0.15, 0.65, 30, 1000

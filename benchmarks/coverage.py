@@ -20,10 +20,10 @@ from benchmarks import synthetic
 from benchmarks.demo_survey import surveyed_demo
 from cellcal.errors import Refusal
 from cellcal.plan.stations import working_region
-from cellcal.solve.cell import solve_cell
-from cellcal.solve.handeye import HandEye
+from cellcal.solve.cell.fit import solve_cell
+from cellcal.solve.handeye.fit import HandEye
+from cellcal.solve.handeye.recording import solve_recording
 from cellcal.solve.readings.arm import ArmPoses
-from cellcal.solve.recording import solve_recording
 
 TARGET = (92, 99)
 ARMS = {"Perfect": (0.0, False), "0.1 mm links, sag": (0.1 * synthetic.MM, True)}

@@ -21,8 +21,8 @@ from cellcal.records.cell import Cell
 from cellcal.sim import physics
 from cellcal.sim.catalogue import EXAMPLES
 from cellcal.sim.folder import furnish
-from cellcal.solve.cell import solve_cell
-from cellcal.solve.handeye import HandEye
+from cellcal.solve.cell.fit import solve_cell
+from cellcal.solve.handeye.fit import HandEye
 from cellcal.solve.readings.arm import ArmPoses
 from cellcal.solve.statistics import rms
 

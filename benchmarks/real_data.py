@@ -21,12 +21,12 @@ from cellcal.formats.intrinsics import read_intrinsics
 from cellcal.formats.poses import PoseFile
 from cellcal.kinematics.models import MODELS
 from cellcal.result import TRANSFORM_KEYS
-from cellcal.solve.corner_order import one_corner_order
-from cellcal.solve.handeye import HandEye
-from cellcal.solve.opencv_methods import METHODS, opencv_answer
+from cellcal.solve.handeye.corner_order import one_corner_order
+from cellcal.solve.handeye.fit import HandEye
+from cellcal.solve.handeye.opencv_methods import METHODS, opencv_answer
+from cellcal.solve.handeye.recording import solve_recording
 from cellcal.solve.pivot import solve_pivot
 from cellcal.solve.readings.pairs import predict_boards
-from cellcal.solve.recording import solve_recording
 from cellcal.solve.statistics import rms
 from cellcal.vision.boards import Board
 

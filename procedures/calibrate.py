@@ -35,7 +35,7 @@ from cellcal.records.cell import Cell
 from cellcal.records.journal import Stage
 from cellcal.records.run import Run
 from cellcal.result import Result, info
-from cellcal.solve.touch_test import contacts_needed
+from cellcal.solve.cell.touch_test import contacts_needed
 
 Part = Literal["tcp", "hand-eye"]
 

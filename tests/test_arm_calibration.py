@@ -11,8 +11,8 @@ from cellcal import geometry as g
 from cellcal.formats.arm_robot import read_robots
 from cellcal.kinematics.chain import Chain
 from cellcal.sim.physics import carry, dh_links, true_flange
-from cellcal.solve import arm_samples
-from cellcal.solve.arm_rank import shown
+from cellcal.solve.arm import samples as arm_samples
+from cellcal.solve.arm.rank import shown
 from cellcal.solve.readings.arm import ArmPoses
 from cellcal.solve.readings.positions import Positions
 from tests.arm_support import (

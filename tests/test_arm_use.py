@@ -22,9 +22,9 @@ from cellcal.plan.survey import typed_scene
 from cellcal.records.run import Run
 from cellcal.result import CorrectedArm, Result
 from cellcal.sim.physics import rigid
-from cellcal.solve.arm_samples import ArmSamples
+from cellcal.solve.arm.kinematics import solve_kinematics
+from cellcal.solve.arm.samples import ArmSamples
 from cellcal.solve.corrected import Corrected
-from cellcal.solve.kinematics import solve_kinematics
 from cellcal.stored.joint_targets import joint_targets
 from tests.arm_support import (
     FLANGE_T_TARGET,

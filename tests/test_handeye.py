@@ -8,10 +8,10 @@ from cellcal import geometry as g
 from cellcal.config.choices import Choices
 from cellcal.errors import Refusal
 from cellcal.result import TRANSFORM_KEYS
-from cellcal.solve.handeye import HandEye
+from cellcal.solve.handeye.fit import HandEye
+from cellcal.solve.handeye.recording import solve_recording
 from cellcal.solve.readings.arm import ArmPoses
 from cellcal.solve.readings.pairs import predict_boards
-from cellcal.solve.recording import solve_recording
 from cellcal.vision.boards import Board
 from cellcal.vision.lens import Lens
 from tests.support import TRUTH, UR5E, cellcal, codes, errors, pose_pairs, write_poses

@@ -6,7 +6,7 @@ import pytest
 from cellcal import geometry as g
 from cellcal.config.choices import Known
 from cellcal.kinematics.chain import Chain
-from cellcal.solve.camera import camera_blocks
+from cellcal.solve.handeye.camera import camera_blocks
 from cellcal.solve.model import Block, prior_rows, values_of
 from cellcal.solve.readings.arm import ArmPoses
 from cellcal.solve.readings.pairs import Pairs

@@ -7,11 +7,11 @@ from cellcal import geometry as g
 from cellcal.config.choices import Choices
 from cellcal.solve.checks import Budget
 from cellcal.solve.estimator import fit
-from cellcal.solve.handeye import HandEye, fit_handeye
+from cellcal.solve.handeye.fit import HandEye, fit_handeye
+from cellcal.solve.handeye.recording import solve_recording
 from cellcal.solve.pivot import solve_pivot
 from cellcal.solve.readings.arm import ArmPoses
 from cellcal.solve.readings.pairs import predict_boards
-from cellcal.solve.recording import solve_recording
 from cellcal.vision.boards import Board
 from tests.support import TRUTH, UR5E, cellcal, codes, errors, pose_pairs, write_poses
 from tests.test_handeye import error_mm, project

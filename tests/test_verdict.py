@@ -12,7 +12,7 @@ from cellcal.result import StationResult
 from cellcal.sim.devices import SimProbe
 from cellcal.sim.folder import read_world, store_world
 from cellcal.sim.world import Fault
-from cellcal.solve.touch_test import judge_station, judge_test
+from cellcal.solve.cell.touch_test import judge_station, judge_test
 from tests.support import cellcal, change_world, codes, errors, said
 
 

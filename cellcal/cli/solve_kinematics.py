@@ -40,7 +40,7 @@ def solve_kinematics(
     from cellcal.formats.arm_robot import read_robots
     from cellcal.formats.arm_samples import read_samples
     from cellcal.records.storage import write_whole
-    from cellcal.solve import kinematics
+    from cellcal.solve.arm import kinematics
 
     choices = solving.choices(free, fix, known)
     budget = solving.budget(tolerance_mm, repeatability_mm)

@@ -11,7 +11,7 @@ from cellcal.records.journal import Stage
 from cellcal.records.run import Run
 from cellcal.result import Finding, Result, info, problem, warning
 from cellcal.result.drift import Drift
-from cellcal.solve.changes import Change
+from cellcal.solve.cell.changes import Change
 from cellcal.vision.boards import Board
 from cellcal.vision.detect import usable
 

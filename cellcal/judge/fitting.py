@@ -10,8 +10,8 @@ from cellcal.errors import BadInput, Refusal
 from cellcal.records.journal import Sample
 from cellcal.records.run import Run
 from cellcal.result import Result
-from cellcal.solve.cell import solve_cell
-from cellcal.solve.handeye import MIN_VIEWS, HandEye
+from cellcal.solve.cell.fit import solve_cell
+from cellcal.solve.handeye.fit import MIN_VIEWS, HandEye
 from cellcal.solve.readings.touches import TileContacts
 from cellcal.vision.detect import usable
 

@@ -14,9 +14,9 @@ from cellcal.judge.stations import MISPLACED, NOT_FOUND, Stations
 from cellcal.records.run import Run
 from cellcal.result import Finding, Result, StationResult, TouchTest, problem, warning
 from cellcal.result.proof import Scope
-from cellcal.solve.changes import Change
-from cellcal.solve.diagnosis import Evidence, diagnose, harmful
-from cellcal.solve.touch_test import Miss, judge_test
+from cellcal.solve.cell.changes import Change
+from cellcal.solve.cell.diagnosis import Evidence, diagnose, harmful
+from cellcal.solve.cell.touch_test import Miss, judge_test
 
 UNDER_TEST = "calibration.json"  # a run's copy of the result that it tests or checks
 EXIT_CODES = {"pass": 0, "fail": 1, "unproven": 3}

@@ -12,7 +12,7 @@ from cellcal.records.journal import Sample
 from cellcal.records.run import Run
 from cellcal.result import TRANSFORM_KEYS, Result
 from cellcal.solve.calibration import Calibration
-from cellcal.solve.changes import Change, Repeated, compare
+from cellcal.solve.cell.changes import Change, Repeated, compare
 from cellcal.solve.readings.arm import ArmPoses
 from cellcal.vision.board_pose import locate_boards
 from cellcal.vision.boards import Board

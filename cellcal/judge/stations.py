@@ -10,10 +10,10 @@ from cellcal.records.journal import Sample, Stage
 from cellcal.records.run import Run
 from cellcal.result import Finding, Result, problem
 from cellcal.result.proof import TileResult
-from cellcal.solve import tiles
 from cellcal.solve.calibration import Calibration
-from cellcal.solve.joint_zero import TURN_PER_METRE
-from cellcal.solve.touch_test import (
+from cellcal.solve.cell import tiles
+from cellcal.solve.cell.joint_zero import TURN_PER_METRE
+from cellcal.solve.cell.touch_test import (
     Known,
     Miss,
     Sighting,

@@ -13,8 +13,8 @@ from cellcal.offline.recording import MOST_LOST, Images, Recording
 from cellcal.offline.rereading import HandEyeInput
 from cellcal.offline.trial import FEWEST, Sights, scaled
 from cellcal.result import Result, warning
-from cellcal.solve.camera import camera_blocks, fit_camera, guess_lens
-from cellcal.solve.handeye import HandEye
+from cellcal.solve.handeye.camera import camera_blocks, fit_camera, guess_lens
+from cellcal.solve.handeye.fit import HandEye
 from cellcal.vision.detect import usable
 from cellcal.vision.identify import what_images_show
 

@@ -9,8 +9,8 @@ from cellcal.kinematics.models import ArmModel, arm_model
 from cellcal.offline.inputs import STALE_POSE, Solved, require_motion
 from cellcal.offline.recording import Images, Recording, Request, open_recording
 from cellcal.result import Result
-from cellcal.solve.handeye import HandEye
-from cellcal.solve.recording import solve_recording
+from cellcal.solve.handeye.fit import HandEye
+from cellcal.solve.handeye.recording import solve_recording
 
 # A result that fits this well has no mistake to look for.
 BEYOND_DOUBT_DEG, BEYOND_DOUBT_MM = 0.1, 1.0

@@ -13,7 +13,7 @@ from cellcal.formats.poses import MAX_RADIANS, PoseFile
 from cellcal.offline import trial
 from cellcal.offline.trial import CLEARLY, FITS, Sights, Trial, spread, try_pairs
 from cellcal.result import Finding, Mount, warning
-from cellcal.solve.recording import PRINT_ERROR
+from cellcal.solve.handeye.recording import PRINT_ERROR
 
 MOST_TRIED = 40  # pairs of rotation readings
 NEAREST, FARTHEST = 0.02, 5.0  # m, of a board from its camera

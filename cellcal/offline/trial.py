@@ -9,7 +9,7 @@ from cellcal import geometry as g
 from cellcal.arrays import Array
 from cellcal.result import Mount
 from cellcal.solve import closed_form
-from cellcal.solve.corner_order import one_corner_order
+from cellcal.solve.handeye.corner_order import one_corner_order
 from cellcal.solve.readings.pairs import between_parents, predict_boards
 from cellcal.solve.turns import MIN_SWING, least_swing
 from cellcal.vision.boards import Board

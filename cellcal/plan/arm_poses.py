@@ -10,7 +10,7 @@ from cellcal.kinematics.chain import Chain
 from cellcal.plan.information import Forecast
 from cellcal.plan.routes import Tour, quickest_order, route, tour
 from cellcal.plan.scene import Scene
-from cellcal.solve.arm_fit import MAIN_CYCLES, arm_blocks, curve_block
+from cellcal.solve.arm.fit import MAIN_CYCLES, arm_blocks, curve_block
 from cellcal.solve.model import Block, Rows, values_of
 from cellcal.solve.noise import CURVE_BANDS, EXPECTED
 from cellcal.solve.readings.arm import ArmPoses

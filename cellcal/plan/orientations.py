@@ -13,7 +13,7 @@ from cellcal.plan.probing import WARY, WIDE, Visit, over_reference, reference
 from cellcal.plan.scene import Scene
 from cellcal.plan.stations import station_hovers, typed_target
 from cellcal.plan.vetting import Vetting
-from cellcal.solve.cell import tip_readings
+from cellcal.solve.cell.fit import tip_readings
 from cellcal.solve.model import Values, values_of
 from cellcal.solve.readings.arm import ArmPoses
 from cellcal.solve.readings.touches import TileContacts

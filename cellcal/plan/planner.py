@@ -16,15 +16,15 @@ from cellcal.plan.scene import Scene
 from cellcal.plan.stations import plan_scale_views, plan_stations, typed_target, working_region
 from cellcal.plan.survey import Survey
 from cellcal.plan.views import choose_views
-from cellcal.solve.camera import camera_blocks
-from cellcal.solve.cell import contact_radius, reference_blocks
-from cellcal.solve.export import region_gains
-from cellcal.solve.joint_zero import TURN_PER_METRE
+from cellcal.solve.cell.fit import contact_radius, reference_blocks
+from cellcal.solve.cell.joint_zero import TURN_PER_METRE
+from cellcal.solve.cell.touch_test import stated_levels
+from cellcal.solve.handeye.camera import camera_blocks
+from cellcal.solve.handeye.export import region_gains
 from cellcal.solve.model import Block, Model, values_of
 from cellcal.solve.noise import Levels
 from cellcal.solve.readings.arm import ArmPoses
 from cellcal.solve.region import Region
-from cellcal.solve.touch_test import stated_levels
 
 FARTHEST_FOR_THE_ARM = 2.2  # times the usual distance
 REPLAYED_VIEWS, REPLAYED_ORIENTATIONS = 5, {"ball": 3, "pad": 6, "mark": 0}

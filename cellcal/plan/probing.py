@@ -12,7 +12,7 @@ from cellcal.errors import PathBlocked
 from cellcal.kinematics.inverse import inverse
 from cellcal.plan.fixtures import BOARD_DOUBT, Target, reference_target
 from cellcal.plan.scene import Move, Scene
-from cellcal.solve.cell import contact_radius
+from cellcal.solve.cell.fit import contact_radius
 
 WIDE = np.radians(65)  # the shank would strike at about 108°
 # Near the pole, a sideways error hardly changes how soon the contact comes.

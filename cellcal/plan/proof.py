@@ -11,8 +11,8 @@ from cellcal.plan.scene import Scene
 from cellcal.plan.stations import typed_target
 from cellcal.result import StationResult
 from cellcal.solve.calibration import Calibration
+from cellcal.solve.cell.touch_test import Known, measure_miss, sight
 from cellcal.solve.readings.arm import ArmPoses
-from cellcal.solve.touch_test import Known, measure_miss, sight
 from cellcal.vision.lens import Lens
 
 COMFORTABLE = 1 / 3  # of the tolerance

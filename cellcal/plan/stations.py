@@ -25,7 +25,7 @@ from cellcal.plan.probing import Visit, hover_poses
 from cellcal.plan.routes import Tour, tour
 from cellcal.plan.scene import Scene
 from cellcal.plan.survey import Survey
-from cellcal.solve.cell import contact_radius
+from cellcal.solve.cell.fit import contact_radius
 from cellcal.solve.region import Region
 
 JOBS = 150

@@ -11,7 +11,7 @@ from cellcal.procedures.steps.ball import touch_tile
 from cellcal.procedures.steps.replay import prove_probe
 from cellcal.procedures.steps.touch_test import target_for
 from cellcal.result import Result
-from cellcal.solve.touch_test import Known, Sighting, contacts_needed
+from cellcal.solve.cell.touch_test import Known, Sighting, contacts_needed
 
 
 def touch_tiles_for_the_arm(engine: Engine, plan: Plan, so_far: Result) -> None:

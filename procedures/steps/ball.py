@@ -14,7 +14,7 @@ from cellcal.plan.stations import FIRST_DOUBT
 from cellcal.plan.survey import REFERENCE_DOUBT
 from cellcal.procedures.engine import Engine
 from cellcal.records.journal import Sample, Stage
-from cellcal.solve.cell import RADIUS_SIGMA, ball_blocks
+from cellcal.solve.cell.fit import RADIUS_SIGMA, ball_blocks
 from cellcal.solve.estimator import fit
 from cellcal.solve.readings.arm import ArmPoses
 from cellcal.solve.readings.touches import Contacts

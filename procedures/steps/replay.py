@@ -12,7 +12,7 @@ from cellcal.plan.routes import Stop, Tour
 from cellcal.procedures.engine import Engine
 from cellcal.procedures.steps.ball import Toucher, no_contact
 from cellcal.records.journal import Stage
-from cellcal.solve.cell import contact_radius
+from cellcal.solve.cell.fit import contact_radius
 
 TOUCHES = 3  # the pole, and two neighbouring sides
 # A pole that is further off than this may mean a ball that stands in the way to its sides.

@@ -27,9 +27,9 @@ from cellcal.procedures.steps.ball import Toucher, search_reference, touch_refer
 from cellcal.records.journal import Sample, Stage
 from cellcal.result import Mount
 from cellcal.solve.calibration import Calibration
-from cellcal.solve.cell import reference_blocks, tip_readings
+from cellcal.solve.cell.fit import reference_blocks, tip_readings
 from cellcal.solve.estimator import Fit, fit
-from cellcal.solve.handeye import HandEye, fit_handeye
+from cellcal.solve.handeye.fit import HandEye, fit_handeye
 from cellcal.solve.statistics import rms
 from cellcal.vision.board_pose import locate_boards
 from cellcal.vision.detect import usable

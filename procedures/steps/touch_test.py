@@ -16,8 +16,8 @@ from cellcal.procedures.steps.jogging import jog_onto
 from cellcal.procedures.steps.replay import prove_probe
 from cellcal.records.journal import Stage
 from cellcal.result import Finding, Result
+from cellcal.solve.cell.touch_test import Known, Sighting
 from cellcal.solve.readings.arm import ArmPoses
-from cellcal.solve.touch_test import Known, Sighting
 
 PLACINGS = 3  # a piece that was laid too far off is laid again, since no miss was seen yet
 

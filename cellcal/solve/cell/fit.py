@@ -12,13 +12,14 @@ from cellcal.config.settings import Config
 from cellcal.errors import Refusal
 from cellcal.result import Check, Finding, Result, warning
 from cellcal.solve import checks
+from cellcal.solve.cell.joint_zero import joint_zero
 from cellcal.solve.checks import Budget
-from cellcal.solve.describe import answer_points, describe_handeye, describe_samples
+from cellcal.solve.describe import describe_samples
 from cellcal.solve.estimator import Fit
-from cellcal.solve.handeye import HandEye
-from cellcal.solve.joint_zero import joint_zero
+from cellcal.solve.handeye.describe import answer_points, describe_handeye
+from cellcal.solve.handeye.fit import HandEye
+from cellcal.solve.handeye.moved_board import fit_allowing_a_move
 from cellcal.solve.model import Block, Readings
-from cellcal.solve.moved_board import fit_allowing_a_move
 from cellcal.solve.readings.arm import ArmPoses
 from cellcal.solve.readings.touches import Contacts, PadContacts, Pivots, TileContacts
 from cellcal.solve.region import Region

@@ -13,10 +13,10 @@ from cellcal import geometry as g
 from cellcal.arrays import Array
 from cellcal.config.settings import Config
 from cellcal.result import Result
-from cellcal.solve.changes import Change, Explanation
-from cellcal.solve.joint_zero import TURN_PER_METRE
+from cellcal.solve.cell.changes import Change, Explanation
+from cellcal.solve.cell.joint_zero import TURN_PER_METRE
+from cellcal.solve.cell.touch_test import Miss
 from cellcal.solve.statistics import chi_square_limit, rms
-from cellcal.solve.touch_test import Miss
 
 MATTERS = 0.3  # of the tolerance
 EXPLAINS = 0.3  # of the misses' squares: what a cause may leave

@@ -7,8 +7,8 @@ import numpy as np
 from cellcal import geometry as g
 from cellcal.arrays import Array
 from cellcal.errors import Refusal
+from cellcal.solve.cell.touch_test import Miss
 from cellcal.solve.readings.arm import ArmPoses
-from cellcal.solve.touch_test import Miss
 
 LEAST_VIEWS = 3
 LEAST_TURN = np.radians(45)  # RMS, about the turns' mean: quarter turns give 57°

@@ -14,10 +14,10 @@ from cellcal.kinematics.robot import Robot
 from cellcal.result import Check, CorrectedArm, Finding, Result, info, warning
 from cellcal.result.arm import ArmBefore, ArmRank, HeldOut
 from cellcal.solve import checks
-from cellcal.solve.arm_fit import ROUGH_ROWS, ArmProblem
-from cellcal.solve.arm_rank import arm_rank
-from cellcal.solve.arm_samples import ArmSamples, size_of
-from cellcal.solve.arm_start import rigid_fit, start
+from cellcal.solve.arm.fit import ROUGH_ROWS, ArmProblem
+from cellcal.solve.arm.rank import arm_rank
+from cellcal.solve.arm.samples import ArmSamples, size_of
+from cellcal.solve.arm.start import rigid_fit, start
 from cellcal.solve.checks import NO_BUDGET, Budget
 from cellcal.solve.describe import describe_links, describe_point, describe_pose
 from cellcal.solve.estimator import Fit

@@ -14,17 +14,17 @@ from cellcal.arrays import Array
 from cellcal.config.settings import Config
 from cellcal.kinematics.chain import Chain
 from cellcal.solve.calibration import Calibration
-from cellcal.solve.camera import camera_blocks
-from cellcal.solve.causes import Cause, Effects, possible_causes
-from cellcal.solve.cell import RADIUS_SIGMA, reference_blocks, tip_readings
+from cellcal.solve.cell.causes import Cause, Effects, possible_causes
+from cellcal.solve.cell.fit import RADIUS_SIGMA, reference_blocks, tip_readings
+from cellcal.solve.cell.touch_test import LEAST_PIXEL_NOISE, stated_levels
 from cellcal.solve.estimator import Fit, fit
+from cellcal.solve.handeye.camera import camera_blocks
 from cellcal.solve.model import Block, Model, Readings, Rows, Values, values_of
 from cellcal.solve.readings.arm import ArmPoses
 from cellcal.solve.readings.pairs import predict_boards
 from cellcal.solve.readings.views import Sightings, Views
 from cellcal.solve.region import Region
 from cellcal.solve.statistics import chi_square_limit
-from cellcal.solve.touch_test import LEAST_PIXEL_NOISE, stated_levels
 from cellcal.vision.board_pose import locate_boards
 from cellcal.vision.boards import Board
 from cellcal.vision.detect import seen

@@ -12,7 +12,7 @@ from cellcal import geometry as g
 from cellcal.arrays import Array
 from cellcal.kinematics.chain import Chain
 from cellcal.solve.estimator import Fit
-from cellcal.solve.handeye import HandEye
+from cellcal.solve.handeye.fit import HandEye
 from cellcal.solve.model import Model, values_of
 from cellcal.solve.region import Region
 from cellcal.vision.board_pose import points_by_offset

@@ -10,7 +10,7 @@ from cellcal.arrays import Array
 from cellcal.config.choices import NAMES
 from cellcal.kinematics.chain import Chain
 from cellcal.result.arm import ArmRank
-from cellcal.solve.arm_samples import ArmSamples
+from cellcal.solve.arm.samples import ArmSamples
 from cellcal.solve.estimator import VISIBLE
 from cellcal.solve.model import Block, Model, values_of
 from cellcal.solve.noise import EXPECTED, Levels, whiten

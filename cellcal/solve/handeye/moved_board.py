@@ -8,7 +8,7 @@ import numpy as np
 from cellcal.config.choices import NO_CHOICES, Choices
 from cellcal.errors import Refusal
 from cellcal.solve.estimator import Fit, fit
-from cellcal.solve.handeye import HandEye, fit_handeye, require_answer, screened
+from cellcal.solve.handeye.fit import HandEye, fit_handeye, require_answer, screened
 from cellcal.solve.model import Model, Readings, columns_of
 from cellcal.solve.statistics import chi_square_limit
 

@@ -10,9 +10,9 @@ from cellcal.result import Check, Finding, PeerAnswer, Result, info, warning
 from cellcal.solve import checks
 from cellcal.solve.checks import Budget, at_most
 from cellcal.solve.estimator import Fit
-from cellcal.solve.handeye import MORE_VIEWS, HandEye
+from cellcal.solve.handeye.fit import MORE_VIEWS, HandEye
+from cellcal.solve.handeye.opencv_methods import DEPENDABLE
 from cellcal.solve.noise import arm_is_noisy
-from cellcal.solve.opencv_methods import DEPENDABLE
 from cellcal.solve.statistics import rms
 from cellcal.vision.board_pose import pixels_by_offset, points_by_offset
 from cellcal.vision.detect import seen

@@ -6,9 +6,9 @@ from cellcal import geometry as g
 from cellcal.config.choices import NO_CHOICES, Choices
 from cellcal.result import Result, warning
 from cellcal.solve.checks import NO_BUDGET, Budget
-from cellcal.solve.describe import describe_handeye
-from cellcal.solve.handeye import HandEye
-from cellcal.solve.moved_board import fit_allowing_a_move
+from cellcal.solve.handeye.describe import describe_handeye
+from cellcal.solve.handeye.fit import HandEye
+from cellcal.solve.handeye.moved_board import fit_allowing_a_move
 from cellcal.solve.noise import arm_is_noisy
 
 PRINT_ERROR = 0.06  # "fit to page" between A4 and Letter

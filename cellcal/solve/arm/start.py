@@ -11,7 +11,7 @@ from cellcal.errors import Refusal
 from cellcal.kinematics.chain import Chain
 from cellcal.kinematics.robot import Robot
 from cellcal.solve import closed_form
-from cellcal.solve.arm_samples import ArmSamples, size_of
+from cellcal.solve.arm.samples import ArmSamples, size_of
 from cellcal.solve.estimator import Fit, fit
 from cellcal.solve.model import ANGLE_UNIT, Block, Model, values_of
 from cellcal.solve.screen import GROSS, consensus

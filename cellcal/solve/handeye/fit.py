@@ -13,7 +13,8 @@ from cellcal.config.choices import NO_CHOICES, Choices
 from cellcal.errors import BadInput, Refusal
 from cellcal.result import Mount
 from cellcal.solve import closed_form
-from cellcal.solve.camera import (
+from cellcal.solve.estimator import Fit, fit
+from cellcal.solve.handeye.camera import (
     SCALE_BLOCK,
     CameraFit,
     camera_blocks,
@@ -21,8 +22,7 @@ from cellcal.solve.camera import (
     guess_lens,
     trusting,
 )
-from cellcal.solve.corner_order import one_corner_order
-from cellcal.solve.estimator import Fit, fit
+from cellcal.solve.handeye.corner_order import one_corner_order
 from cellcal.solve.model import Block, Model, Readings, Rows, Values, values_of
 from cellcal.solve.noise import EXPECTED
 from cellcal.solve.parameters import chosen

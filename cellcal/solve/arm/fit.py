@@ -7,7 +7,7 @@ import numpy as np
 from cellcal.arrays import Mask
 from cellcal.config.choices import Choices
 from cellcal.kinematics.chain import Chain
-from cellcal.solve.arm_samples import ArmSamples
+from cellcal.solve.arm.samples import ArmSamples
 from cellcal.solve.estimator import Fit, fit
 from cellcal.solve.model import ANGLE_UNIT, Block, Model, Prior, Readings
 from cellcal.solve.noise import CURVE_BANDS, EXPECTED, Levels

@@ -16,7 +16,7 @@ from cellcal.config.proving import STATIONS, Piece
 from cellcal.config.settings import Config
 from cellcal.result import StationResult
 from cellcal.solve.calibration import Calibration
-from cellcal.solve.cell import RADIUS_SIGMA, ball_blocks, contact_radius
+from cellcal.solve.cell.fit import RADIUS_SIGMA, ball_blocks, contact_radius
 from cellcal.solve.estimator import fit
 from cellcal.solve.noise import EXPECTED
 from cellcal.solve.readings.arm import ArmPoses

@@ -1,0 +1,1 @@
+"""The arm's own geometry, from a tracker or from a tip held on one point."""

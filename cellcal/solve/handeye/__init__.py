@@ -1,0 +1,1 @@
+"""Where the camera is, from pose pairs or from pixels."""
