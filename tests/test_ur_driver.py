@@ -12,7 +12,7 @@ import pytest
 
 from cellcal import geometry as g
 from cellcal.drivers.protocols import ProbeState
-from cellcal.drivers.ur import ports
+from cellcal.drivers.ur import modes, ports
 from cellcal.drivers.ur.arm import UrArm
 from cellcal.drivers.ur.control import Control
 from cellcal.errors import BadInput, CellBusy, DeviceFault
@@ -216,9 +216,9 @@ def test_nonsense_is_never_sent_to_the_arm(served, arm):
 
 def test_an_unpowered_arm_has_no_state_and_no_tool_inputs(served, arm):
     served.set_power(False)
-    with pytest.raises(DeviceFault):
-        arm.require_free()
-    for attempt in (arm.state, arm.input_probe(16, False).read):
+    # Packets from before may still be on their way.
+    wait_until(lambda: arm._stream.recent().robot_mode < modes.IDLE)
+    for attempt in (arm.require_free, arm.state, arm.input_probe(16, False).read):
         with pytest.raises(DeviceFault, match="Power it on"):
             attempt()
 
