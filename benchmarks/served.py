@@ -25,7 +25,7 @@ def fastest_point(cell, joints, joint_speeds):
     """In m/s, for each packet: of the spheres around arm, tool and camera."""
     chain, envelope = (
         cell.active_run().chain,
-        Envelope.from_config(cell.config, cell.config.stylus.tip),
+        Envelope.from_config(cell.config, cell.config.tool.tip),
     )
     before, after = (
         envelope.placed(chain.frames(joints + moment * joint_speeds)) for moment in (0, 1e-5)
