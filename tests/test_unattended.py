@@ -1,6 +1,7 @@
 """With nobody there: when a check must not move, must not touch, and must not say "no drift"."""
 
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -9,6 +10,8 @@ import pytest
 
 from benchmarks import quick
 from cellcal import geometry as g
+from cellcal.cli.check import require_window
+from cellcal.errors import CellBusy
 from cellcal.records.approval import Approval
 from cellcal.records.run import Run
 from cellcal.sim import devices
@@ -125,3 +128,10 @@ def test_a_path_on_which_it_hit_something_is_not_driven_again(cell, monkeypatch,
     result = check(cell)
     assert (result["exit_code"], "no longer approved" in errors(result)) == (4, not approved)
     assert (cell.approval("approved-check") is not None) == approved
+
+
+def test_a_window_on_weekdays_is_shut_on_sunday_and_open_on_friday(cell):
+    friday = datetime(2027, 1, 1, 2, 30, tzinfo=UTC)
+    require_window(cell.config.check, friday)
+    with pytest.raises(CellBusy, match="Sun 02:30"):
+        require_window(cell.config.check, friday + timedelta(days=2))

@@ -1,0 +1,97 @@
+"""What voids an approval or a calibration, and what may put one in force."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+
+from benchmarks import quick
+from cellcal import geometry as g
+from cellcal.errors import BadInput
+from cellcal.procedures.calibrate import measure
+from cellcal.procedures.engine.conduct import conduct, start_run
+from cellcal.records.approval import CAMERA_TERMS, Approval, require_same
+from cellcal.records.cell import Cell
+from cellcal.records.run import Run
+from cellcal.sim.folder import simulated_devices
+from tests.released_cells import released_cell
+from tests.support import Agreeable
+from tests.watch_support import touched
+
+BOX = {"min_mm": [0, 0, 0], "max_mm": [1, 1, 1]}
+
+
+@pytest.fixture
+def cell(tmp_path):
+    return released_cell(tmp_path)
+
+
+@pytest.fixture
+def approval(cell):
+    stored = cell.approval()
+    return Approval.given_in(cell, stored.arm, stored.plan, datetime.now(UTC))
+
+
+def test_a_setting_that_is_changed_added_or_removed_voids_it(cell, approval):
+    changes = {
+        "workspace.keep_out": [BOX],
+        "workspace.clearance_mm": 5,
+        "tools.stylus.body_diameter_mm": 60,
+        "robot.wrist3_range_deg": None,
+    }
+    cell.store_taught({"park": cell.taught.park + 0.001})
+    changed = approval.voided_by(cell.with_settings(changes), approval.arm)
+    assert set(changed) == {*changes, "park_deg"}
+
+
+def test_another_arm_payload_or_active_tcp_voids_it(cell, approval):
+    arm, links = approval.arm, approval.arm.links_m.copy()
+    links[2, 0, 3] += 0.1 * g.MM
+    other = replace(
+        arm,
+        serial="1",
+        links_m=links,
+        payload_kg=arm.payload_kg + 0.01,
+        active_tcp=arm.active_tcp + 0.1 * g.MM * np.eye(6)[2],
+    )
+    assert approval.voided_by(cell, other) == [
+        "the arm's serial number",
+        "the arm's kinematics",
+        "the payload",
+        "the active TCP",
+    ]
+
+
+def test_a_calibration_does_not_hold_at_another_focus(cell):
+    calibrated = cell.active_run()
+    later = Run.start(cell.with_settings({"camera.focus": 40}), "verify", calibrated.info.arm)
+    with pytest.raises(BadInput, match=r"camera\.focus changed"):
+        require_same(calibrated, later, CAMERA_TERMS)
+
+
+@pytest.mark.parametrize(
+    ("kind", "verdict"),
+    [("calibrate", "pass"), ("calibrate", "unproven"), ("calibrate", "fail"), ("verify", "pass")],
+)
+def test_only_a_calibration_that_passes_is_put_in_force(cell, monkeypatch, kind, verdict):
+    def procedure(engine):
+        engine.rest("test", "near")
+        return touched(verdict)
+
+    monkeypatch.setattr("cellcal.procedures.engine.conduct.write_report", lambda *_: None)
+    old, devices = cell.active_run(), simulated_devices(cell, Agreeable())
+    run = start_run(cell, devices, kind)
+    assert conduct(cell, run, devices, procedure).verdict == verdict
+    in_force = run if (kind, verdict) == ("calibrate", "pass") else old
+    assert Cell(cell.folder).active_run().folder == in_force.folder
+
+
+def test_a_rehearsal_that_passes_approves_no_check(cell):
+    calibrated, engine = cell.active_run(), quick.QuickEngine(cell, "dry-run")
+    cell.withdraw_approval("approved-check")
+    engine.run.store_plan(plan := calibrated.read_plan())
+    taken = calibrated.taken("tcp") + calibrated.taken("hand-eye")
+    engine.run.adopt(calibrated, taken, cell.config.board.spec)
+    assert measure(engine, plan).verdict == "pass"
+    assert cell.approval("approved-check") is None

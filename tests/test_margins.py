@@ -1,0 +1,87 @@
+"""The room and the speed that a scene allows, against distances that are known."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from cellcal import geometry as g
+from cellcal.errors import PathBlocked
+from cellcal.plan.fixtures import Target
+from cellcal.plan.scene import Scene
+from cellcal.plan.shapes import Solid
+from tests.gate_bench import Bench
+
+SPECK = 0.01  # mm
+
+
+def tip_at(bench, joints):
+    return g.place(bench.chain.flange(joints), bench.scene.tip)
+
+
+def with_speck(cell, bench, place, doubt=1 * g.MM):
+    """The bench's scene, with a keep-out box that is next to a point."""
+    box = {"min_mm": (place / g.MM - SPECK).tolist(), "max_mm": (place / g.MM + SPECK).tolist()}
+    config, scene = cell.with_settings({"workspace.keep_out": [box]}).config, bench.scene
+    return Scene(config, scene.taught, scene.chain, tip=scene.tip, ball=scene.ball, doubt=doubt)
+
+
+def below_tip(bench, joints, gap):
+    return tip_at(bench, joints) - (gap + bench.scene.config.tool.tip_diameter / 2) * g.UP
+
+
+def test_the_tools_margin_is_the_clearance_and_its_doubt(taught):
+    bench = Bench(taught)
+    place = below_tip(bench, bench.park, 15 * g.MM)
+    with_speck(taught, bench, place, doubt=4 * g.MM).travel(bench.park, bench.park)
+    with pytest.raises(PathBlocked, match="16 mm must stay free"):
+        with_speck(taught, bench, place, doubt=6 * g.MM).travel(bench.park, bench.park)
+
+
+@pytest.mark.parametrize("share", [0.31, 0.47, 0.83])
+def test_nothing_comes_within_the_margin_between_two_samples(taught, share):
+    bench, turn = Bench(taught), 0.2 * np.eye(6)[0]
+    place = below_tip(bench, bench.park + share * turn, 10.97 * g.MM)
+    with pytest.raises(PathBlocked, match="11 mm must stay free"):
+        with_speck(taught, bench, place).travel(bench.park, bench.park + turn)
+
+
+def test_only_the_table_may_be_close_to_the_shoulder(taught):
+    bench = Bench(taught)
+    model, shoulder = taught.config.robot.model, bench.chain.frames(bench.park)[1]
+    place = g.place(shoulder, np.array([0.06, 0, model.upper_arm_offset]))
+    with pytest.raises(PathBlocked, match=r"upper arm .* keep-out box"):
+        with_speck(taught, bench, place).travel(bench.park, bench.park)
+
+
+def test_backing_out_never_goes_further_into_a_margin(taught):
+    bench = Bench(taught)
+    scene = with_speck(taught, bench, below_tip(bench, bench.park, 6 * g.MM))
+    scene.withdrawal(bench.park, bench.shifted([0, 0, 0.003]))
+    with pytest.raises(PathBlocked, match="keep-out box"):
+        scene.withdrawal(bench.park, bench.shifted([0, 0, -0.003]))
+
+
+def ball_below(bench, gap, doubt):
+    """A ball of 10 mm in free air, under the tip at `park`."""
+    centre, far = below_tip(bench, bench.park, gap + 0.005), np.full(3, 5.0)
+    return Target("the ball", centre, 0.005, doubt, Solid.capsule("its post", far, far, 0.001))
+
+
+@pytest.mark.parametrize(("doubt_mm", "probing"), [(3, False), (5, True)])
+def test_within_a_balls_doubt_the_tip_goes_at_probing_speed(taught, doubt_mm, probing):
+    bench = Bench(taught)
+    target = ball_below(bench, 8 * g.MM, doubt_mm * g.MM)
+    move = bench.scene.near(bench.park, bench.shifted([0, 0, -0.004]), target)
+    speed = 0.004 * move.speed / move.turn
+    assert (speed <= 1.001 * taught.config.probe.speed) == probing
+
+
+def test_the_stylus_keeps_off_what_holds_a_ball(taught):
+    bench = Bench(taught)
+    post = below_tip(bench, bench.park, 3 * g.MM)
+    target = replace(
+        ball_below(bench, 0.03, 0.001), support=Solid.capsule("its post", post, post, 0)
+    )
+    with pytest.raises(PathBlocked, match="its post"):
+        bench.scene.near(bench.park, bench.shifted([0, 0, -0.0025]), target, touching=True)

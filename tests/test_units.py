@@ -1,0 +1,57 @@
+"""People type millimetres and degrees. The code holds metres and radians."""
+
+import tomllib
+
+import numpy as np
+import pytest
+
+from cellcal import api
+from cellcal import geometry as g
+from cellcal.config.fields import Section
+from cellcal.records.cell import Cell
+from cellcal.sim.catalogue import EXAMPLES
+
+UNITS = {"_mm": 0.001, "_mm_s": 0.001, "_deg": np.pi / 180, "_ms": 0.001, "_percent": 0.01}
+SELDOM_TYPED = {"robot.repeatability_mm": 0.05, "check.drift_mm": 0.3}
+
+
+def conversions(read, typed, unit=None, key=""):
+    """Each value whose key, or whose table's key, names a unit: as read, and as it should be."""
+    if isinstance(read, Section):
+        for name, field in type(read).model_fields.items():
+            key = field.alias or name
+            own = next((size for end, size in UNITS.items() if key.endswith(end)), unit)
+            given = typed.get(key, field.default) if isinstance(typed, dict) else field.default
+            yield from conversions(getattr(read, name), given, own, key)
+    elif isinstance(read, dict | list):
+        for index in read if isinstance(read, dict) else range(len(read)):
+            yield from conversions(read[index], typed[index], unit, key)
+    elif unit and read is not None:
+        yield key, read, unit * np.array(typed)
+
+
+@pytest.mark.parametrize("example", EXAMPLES)
+def test_every_setting_and_default_is_read_in_the_unit_of_its_key(tmp_path, example):
+    config = Cell.create(tmp_path, SELDOM_TYPED, example).config
+    found = list(conversions(config, tomllib.loads((tmp_path / "cell.toml").read_text("utf-8"))))
+    assert len(found) > 20
+    for key, read, wanted in found:
+        assert read == pytest.approx(wanted), key
+
+
+def test_with_no_probe_the_tip_is_jogged_at_5_mm_s(tmp_path):
+    assert Cell.create(tmp_path, {}, "webcam").config.touch_speed == pytest.approx(0.005)
+
+
+@pytest.mark.parametrize(
+    ("words", "length", "angle"),
+    [
+        ("in,deg,rotvec", 10, 90),
+        ("cm,rad,rotvec", 25.4, np.pi / 2),
+        ("ur-pendant", 254, np.pi / 2),
+    ],
+)
+def test_a_pose_is_read_in_each_unit(tmp_path, words, length, angle):
+    (path := tmp_path / "poses.txt").write_text(f"{length} 0 0 0 0 {angle}\n")
+    pose = g.to_vector(api.read_poses(path, words)[0])
+    assert pose == pytest.approx([0.254, 0, 0, 0, 0, np.pi / 2])
