@@ -3,22 +3,24 @@
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from types import TracebackType
 from typing import Self
 
 import numpy as np
 import typer
-from rich.console import Console
 from rich.live import Live
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn
+from rich.progress import Progress
 from rich.prompt import Confirm
 
 from cellcal.arrays import Array
 from cellcal.drivers.protocols import JOG_STEPS, Step
 from cellcal.errors import BadInput, DeviceFault
+from cellcal.screen import counting, plain_console, say, working
 
 DEFLECT_WITHIN = 180.0
+AT_WORK = "Working"
 JOG_KEYS = {
     "d": (1, 0, 0),
     "a": (-1, 0, 0),
@@ -27,11 +29,11 @@ JOG_KEYS = {
     "r": (0, 0, 1),
     "f": (0, 0, -1),
 }
-JOG_HELP = (
-    "  Along the base: d and a for X, w and s for Y, r up, f down. One step for each press.\n"
-    "  Steps: 1 for 2 mm, 2 for 0.5 mm (as now, and the most downward), 3 for 0.1 mm.\n"
-    "  Enter when the tip is there, or q to give up."
-)
+JOG_HELP = """\
+  d a   X+ X-        1   steps of 2 mm, and 0.5 mm downward
+  w s   Y+ Y-        2   steps of 0.5 mm, as now
+  r f   up, down     3   steps of 0.1 mm
+  Each press is one step along the base's axes. Enter: it is there. q: give up."""
 
 
 def _has_terminal() -> bool:
@@ -49,7 +51,7 @@ def _require_terminal(reason: str, instead: str) -> None:
 
 def _agrees(question: str) -> bool:
     try:
-        return Confirm.ask(question, console=Console(stderr=True), default=False)
+        return Confirm.ask(question, console=plain_console(), default=False)
     except EOFError:
         return False
 
@@ -68,28 +70,35 @@ def _discard_typed_keys() -> None:
 
 
 class TerminalOperator:
+    """Unless it waits for an answer, the screen shows that work goes on."""
+
     def __init__(self, *, approved: bool) -> None:
-        self._approved = approved
-        self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
-        self._bar: tuple[Progress, TaskID] | None = None
+        self._approved, self._console = approved, plain_console()
+        self._display: Progress | None = None
+        self._counted = ""
         self._jogging, self._step = "", JOG_STEPS[1]
 
     def __enter__(self) -> Self:
+        self._show(working(AT_WORK))
         return self
 
     def __exit__(self, _kind: object, _error: object, _trace: TracebackType | None) -> None:
-        self._end_stage()
+        self._show(None)
 
     def approve(self, plan: str) -> None:
-        self._end_stage()
-        if _has_terminal() and not self._approved:
-            _discard_typed_keys()
-        self._console.print(plan, soft_wrap=True)
-        if self._approved:
-            return
-        _require_terminal("The arm moves only after a person confirms", "--yes")
-        if not _agrees("Do you approve this motion?"):
-            raise BadInput("not-confirmed", "The plan was not confirmed, so it was not driven.")
+        with self._speaking():
+            if _has_terminal() and not self._approved:
+                _discard_typed_keys()
+            say(self._console, plan)
+            if self._approved:
+                return
+            _require_terminal("The arm moves only after a person confirms", "--yes")
+            if not _agrees("Do you approve this motion?"):
+                raise BadInput(
+                    "not-confirmed",
+                    "The motion was not approved, so it was not driven. Run the command again "
+                    "when you are ready, and answer y.",
+                )
 
     def require_presence(self, reason: str) -> None:
         if not _has_terminal():
@@ -101,18 +110,21 @@ class TerminalOperator:
 
     def carry_out(self, step: Step) -> None:
         self.require_presence("The next step needs a person")
-        self._end_stage()
-        _discard_typed_keys()
-        self._console.print(f"The arm is stopped. {step.text}", soft_wrap=True)
-        if not _agrees("Is that done, and is everyone clear of the cell?"):
-            raise BadInput("not-confirmed", "The step was not confirmed, so the arm stays still.")
+        with self._speaking():
+            _discard_typed_keys()
+            say(self._console, step.text, "The arm is stopped.", "bold")
+            if not _agrees("Is that done, and is everyone clear of the cell?"):
+                raise BadInput(
+                    "not-confirmed",
+                    "The step was not confirmed, so the arm stays still. Answer y once it is done.",
+                )
 
     def jog(self, station: str | None, instruction: str) -> Array | None:
         self.require_presence("The tip is jogged by keyboard")
-        self._end_stage()
+        self._show(None)
         if instruction != self._jogging:
             self._jogging = instruction
-            self._console.print(f"{instruction}\n{JOG_HELP}", soft_wrap=True)
+            say(self._console, f"{instruction}\n{JOG_HELP}")
         while True:
             _discard_typed_keys()
             try:
@@ -123,6 +135,7 @@ class TerminalOperator:
                 raise BadInput("not-confirmed", "Jogging was given up, so the arm stays still.")
             if key in ("\r", "\n"):
                 self._jogging, self._step = "", JOG_STEPS[1]
+                self._show(working(AT_WORK))
                 return None
             if key in JOG_KEYS:
                 return np.multiply(self._step, JOG_KEYS[key], dtype=float)
@@ -133,48 +146,61 @@ class TerminalOperator:
     def deflect(self, tripped: Callable[[], bool]) -> bool:
         if self._approved or not _has_terminal():
             return False
-        self._console.print(
-            "The arm will not move yet. Push the stylus or the setter by hand, as a test."
-        )
-        deadline = time.monotonic() + DEFLECT_WITHIN
-        while not tripped():
-            if time.monotonic() > deadline:
-                raise DeviceFault(
-                    "probe-dead", "The probe was not seen to trip. Check its cable and its wiring."
-                )
-            time.sleep(0.01)
+        with self._speaking():
+            say(
+                self._console,
+                "The arm will not move yet. Push the stylus or the setter by hand, as a test.",
+            )
+            deadline = time.monotonic() + DEFLECT_WITHIN
+            while not tripped():
+                if time.monotonic() > deadline:
+                    raise DeviceFault(
+                        "probe-dead",
+                        "The probe was not seen to trip. Check its cable and its wiring.",
+                    )
+                time.sleep(0.01)
         return True
 
     def pose(self, name: str, instruction: str, feedback: Callable[[], str]) -> None:
         _require_terminal("Teaching asks for each pose", "one pose's name and --now")
-        self._console.print(f"{name}: {instruction} Then press Enter.")
-        entered = threading.Thread(target=sys.stdin.readline, daemon=True)
-        with Live(
-            console=self._console, auto_refresh=False, redirect_stdout=False, transient=True
-        ) as line:
-            entered.start()
-            while entered.is_alive():
-                line.update(feedback(), refresh=True)
-                entered.join(0.05)
+        typed: list[str] = []
+        entered = threading.Thread(target=lambda: typed.append(sys.stdin.readline()), daemon=True)
+        with self._speaking():
+            say(self._console, f"{instruction} Then press Enter.", f"{name}:", "bold")
+            with Live(
+                console=self._console, auto_refresh=False, redirect_stdout=False, transient=True
+            ) as line:
+                entered.start()
+                while entered.is_alive():
+                    line.update(feedback(), refresh=True)
+                    entered.join(0.05)
+            if not any(typed):  # the end of input, as from Ctrl-D
+                raise BadInput(
+                    "not-confirmed",
+                    f"`{name}` was not confirmed. Teach it again, and press Enter at the pose.",
+                )
 
     def progress(self, stage: str, done: int, total: int) -> None:
-        if self._bar is None:
-            columns = (
-                TextColumn("{task.description:<24}", markup=False),
-                BarColumn(),
-                MofNCompleteColumn(),
-            )
-            bar = Progress(
-                *columns, console=self._console, auto_refresh=False, redirect_stdout=False
-            )
-            bar.start()
-            self._bar = bar, bar.add_task(stage)
-        bar, task = self._bar
-        bar.update(task, description=stage, completed=done, total=total, refresh=True)
+        if total == 0:
+            self._show(working(stage))
+            return
+        if not (self._display and self._counted == stage):
+            self._show(counting(stage, total))
+            self._counted = stage
+        if bar := self._display:
+            bar.update(bar.task_ids[0], completed=done, total=total, refresh=True)
         if done == total:
-            self._end_stage()
+            self._show(working(AT_WORK))
 
-    def _end_stage(self) -> None:
-        if self._bar:
-            self._bar[0].stop()
-            self._bar = None
+    @contextmanager
+    def _speaking(self) -> Iterator[None]:
+        self._show(None)
+        yield
+        self._show(working(AT_WORK))
+
+    def _show(self, display: Progress | None) -> None:
+        if self._display:
+            self._display.stop()
+        self._display, self._counted = display, ""
+        if display:
+            display.start()

@@ -14,12 +14,14 @@ from cellcal.kinematics.identity import ArmIdentity
 from cellcal.plan.escape import way_out
 from cellcal.plan.survey import scout_poses, typed_scene
 from cellcal.procedures.steps.look import look
+from cellcal.procedures.steps.other_board import other_board
 from cellcal.records.cell import Cell
 from cellcal.records.storage import RUN_MEGABYTES
 from cellcal.result import Finding, Result, info, warning
 
 TYPED_WITHIN = 0.011  # mm: the pendant shows two decimals
 BLURRED_PX = 2.5
+AT_POSE = np.radians(1)
 
 
 @dataclass
@@ -31,6 +33,8 @@ class Examination:
     findings: list[Finding] = field(default_factory=list)
     errors: list[CellcalError] = field(default_factory=list)
     arm: ArmIdentity | None = None
+    is_at_view: bool = False
+    is_approved: bool = False
 
     def attempt(self, check: Callable[[], Iterator[Finding]]) -> None:
         try:
@@ -42,17 +46,19 @@ class Examination:
     def result(self) -> Result:
         result = Result(findings=self.findings, simulated=self.cell.config.simulated)
         if not self.errors:
-            return result.updated(outcome="Nothing stands in the way of a run.")
+            step = "calibrate" if self.is_approved else "plan"
+            return result.updated(
+                outcome=f"Nothing stands in the way of a run. Next: `cellcal {step}`."
+            )
         for error in self.errors:
             result = result.ended_by(error)
-        first = self.errors[0]
-        outcome = (
-            f"Put right the {len(self.errors)} listed as errors, and run `cellcal doctor` again."
-        )
+        first, count = self.errors[0], len(self.errors)
+        which = "the error" if count == 1 else f"the {count} errors"
+        outcome = f"Put {which} right, and run `cellcal doctor` again."
         return result.updated(verdict=first.verdict, exit_code=first.exit_code, outcome=outcome)
 
     def check_arm(self, arm: Arm) -> Iterator[Finding]:
-        self.arm = identity = arm.identity()
+        identity = arm.identity()
         yield info(
             "arm",
             f"The arm is a {identity.model}, serial {identity.serial}, carrying "
@@ -63,9 +69,11 @@ class Examination:
                 "no-payload",
                 "The payload is zero. Enter the tool's and camera's mass on the pendant.",
             )
+        # First, since another arm's paths mean nothing.
+        identity.require_model(self.cell.config.robot.model)
+        self.arm = identity
         self.attempt(lambda: self._check_typed_tcp(identity))
         self.attempt(lambda: self._check_start(arm, identity))
-        identity.require_model(self.cell.config.robot.model)
         arm.require_free()
 
     def _check_typed_tcp(self, identity: ArmIdentity) -> Iterator[Finding]:
@@ -85,15 +93,29 @@ class Examination:
     def _check_start(self, arm: Arm, identity: ArmIdentity) -> Iterator[Finding]:
         if (self.cell.folder / "taught.toml").exists():
             scene = typed_scene(self.cell.config, self.cell.taught, Chain(identity.links_m))
-            if len(way_out(scene, arm.state().joints)):
+            joints = arm.state().joints
+            self.is_at_view = bool(np.abs(joints - self.cell.taught.view).max() < AT_POSE)
+            if len(way_out(scene, joints)):
                 yield info(
-                    "near-fixture", "The stylus is near a fixture, and will first back out slowly."
+                    "near-fixture", "The tool is near a fixture, and will first back out slowly."
                 )
 
     def check_camera(self, camera: Camera) -> Iterator[Finding]:
         yield from camera.notes
-        seen = look(self.cell, camera.frame(after=self.clock.now()).image)
-        yield info("camera", f"The camera works. Board: {seen}.")
+        image = camera.frame(after=self.clock.now()).image
+        seen = look(self.cell, image)
+        if seen.distance is not None:
+            yield info("camera", f"The camera works. Board: {seen}.")
+        elif remedy := other_board(self.cell.config, image):
+            yield warning("board-not-seen", remedy)
+        elif self.is_at_view:
+            yield warning(
+                "board-not-seen",
+                "The arm is at `view`, and the board is not in sight. Uncover it and check the "
+                "focus and the light, or run `cellcal teach view`.",
+            )
+        else:
+            yield info("camera", "The camera works. The board is not in sight from this pose.")
         if seen.blur_px and seen.blur_px > BLURRED_PX:
             yield warning(
                 "blurred",
@@ -125,6 +147,7 @@ class Examination:
         yield info("poses", "The scout has a clear path among the taught poses.")
         if self.arm and (approval := self.cell.approval()):
             changed = ", ".join(approval.voided_by(self.cell, self.arm))
+            self.is_approved = not changed
             void = f"The last approval is void, since {changed} changed. Run `cellcal plan`."
             yield (
                 warning("approval-void", void)
@@ -154,6 +177,7 @@ def doctor(
     exam.attempt(lambda: exam.check_camera(camera()))
     if cell.config.probe:
         exam.attempt(lambda: exam.check_probe(probe()))
-    exam.attempt(exam.check_poses)
+    if not any(error.code == "wrong-robot" for error in exam.errors):
+        exam.attempt(exam.check_poses)
     exam.attempt(exam.check_disk)
     return exam.result()

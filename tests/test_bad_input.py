@@ -140,7 +140,11 @@ def test_wrong_intrinsics_are_named(poses, images, tmp_path, content):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ("tolerance_mm", "tolerence_mm", "tolerence_mm is unknown. Did you mean tolerance_mm?"),
+        (
+            "tolerance_mm",
+            "tolerence_mm",
+            "tolerence_mm is unknown. Did you mean tolerance_mm? Correct",
+        ),
         (
             "tip_diameter_mm",
             "tip_diam_mm",
@@ -155,7 +159,26 @@ def test_wrong_intrinsics_are_named(poses, images, tmp_path, content):
         ),
         ("tolerance_mm = 0.5", "tolerance_mm = nan", "tolerance_mm"),
         ("tolerance_mm = 0.5", "tolerance_mm = true", "tolerance_mm"),
-        ("tolerance_mm = 0.5", "tolerance_mm = 0,5", "line "),
+        ("tolerance_mm = 0.5", "tolerance_mm = 0,5", "`tolerance_mm = 0,5`. Write a decimal point"),
+        ("tolerance_mm = 0.5", "tolerance_mm = 0.5 mm", "Give the number alone"),
+        ("tolerance_mm = 0.5", 'tolerance_mm = "0.5 mm"', "a valid number, not '0.5 mm'."),
+        ('"ur5e"', "ur5e", "`model = ur5e`. Put text in double quotes"),
+        ('"ur5e"', "\u201cur5e\u201d", "Use straight quotes"),
+        ("[check]", "[robot]", "given twice"),
+        (
+            "[check]",
+            "[check]\nviews = 9",
+            "check.views is unknown. The place for that is under [plan]",
+        ),
+        ("[probe]", "[probe]\nfoo = 1\nbar = 2", "keys probe.foo, probe.bar are unknown"),
+        ("[1280, 720]", "[1280]", "camera.size_px has too few numbers"),
+        ("[325, 0, 12]", "[0.325, 0, 0.012]", "places_mm.near should be in millimetres"),
+        (
+            "[-300, 450, 0], max_mm = [150, 800, 900]",
+            "[-0.3, 0.45, 0], max_mm = [0.15, 0.8, 0.9]",
+            "looks like metres",
+        ),
+        ("ball_mm = 10", "ball_mm = 0.01", "test.tile.ball_mm should be greater"),
         ("[0, 0, 150]", "[0, 150]", "tip_mm should be a list of 3 numbers"),
         ('"ur5e"', '"ur6"', "Use one of"),
         ('tool = "stylus"', 'tool = "pin"', "probe.tool should name one of the tools: stylus"),
@@ -166,7 +189,7 @@ def test_wrong_intrinsics_are_named(poses, images, tmp_path, content):
 def test_a_wrong_setting_is_named_and_nothing_runs(taught, old, new, words):
     path = taught.folder / "cell.toml"
     assert old in path.read_text()
-    path.write_text(path.read_text().replace(old, new))
+    path.write_text(path.read_text().replace(old, new), encoding="utf-8")
     assert_bad(cellcal("calibrate", "--cell", taught.folder, "--yes"), "cell.toml", words)
     assert not (taught.folder / "runs").exists()
 

@@ -1,11 +1,15 @@
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from cellcal.cli.options import CellFolder, Json, Outcome, Tool, Yes
 from cellcal.errors import BadInput
+
+if TYPE_CHECKING:
+    from cellcal.records.cell import Cell
 
 
 class Part(StrEnum):
@@ -28,7 +32,11 @@ def calibrate(
     tool: Tool = None,
     json: Json = False,
 ) -> Outcome:
-    """Find the TCP, the lens and the hand-eye transform, and prove them by touch."""
+    """Find TCP, lens and hand-eye, and prove them by touch.
+
+    The arm moves once you have confirmed. It drives the approved plan if nothing has changed,
+    and otherwise scouts and plans first.
+    """
     from cellcal.cli.connect import wired
     from cellcal.cli.dry_run import rehearse
     from cellcal.procedures import calibrate as procedure
@@ -47,6 +55,8 @@ def calibrate(
         return rehearse(cell)
     if resume and (unfinished := cell.unfinished_run()):
         cell = Cell(folder, unfinished.other_tool)
+    elif not yes:
+        _offer_resume(cell)
     with wired(cell, approved=yes) as wiring:
         devices = wiring.devices(to_move=True)
         if resume:
@@ -55,3 +65,15 @@ def calibrate(
         part: procedure.Part | None = only.value if only else None
         run = start_run(cell, devices, "calibrate")
         return conduct(cell, run, devices, lambda engine: procedure.calibrate(engine, part))
+
+
+def _offer_resume(cell: "Cell") -> None:
+    from cellcal.screen import plain_console, say
+
+    with suppress(BadInput):  # a damaged run is no reason to refuse a new one
+        if run := cell.unfinished_run():
+            say(
+                plain_console(),
+                f"The run {run.folder.name} is unfinished, and this starts afresh. To carry on "
+                "with it, answer n and run `cellcal calibrate --resume`.",
+            )

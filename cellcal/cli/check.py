@@ -30,7 +30,10 @@ def check(
     yes: Yes = False,
     json: Json = False,
 ) -> Outcome:
-    """Look for drift since the calibration, asking nothing."""
+    """Look for drift since the calibration.
+
+    The arm moves without asking, along the approved paths.
+    """
     from cellcal.cli import checking
     from cellcal.records.cell import Cell
     from cellcal.result import Result

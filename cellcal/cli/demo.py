@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def demo(
     folder: Annotated[
         Path | None,
-        typer.Argument(metavar="[DIR]", help="A new folder for the cell. Default: demo-cell."),
+        typer.Argument(metavar="DIR", help="A new folder for the cell. Default: demo-cell."),
     ] = None,
     seed: Seed = 0,
     mount: CellMount = None,

@@ -36,7 +36,7 @@ def export(
     formats: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[FORMAT]...",
+            metavar="FORMAT",
             help="ros2-launch, urdf, xacro, easy-handeye2, camera-info, opencv, urscript, "
             "pendant, json or ros-ur. Default: all that apply, except ros-ur.",
         ),
@@ -82,7 +82,7 @@ def export(
     ] = False,
     json: Json = False,
 ) -> Outcome:
-    """Write a calibration for ROS, OpenCV, the pendant or your own code."""
+    """Write a calibration for ROS, OpenCV or the pendant."""
     from cellcal.formats.ros_frames import LINK_T_OPTICAL, RosFrames
     from cellcal.stored.exporting import export_files
     from cellcal.stored.results import Stored

@@ -37,10 +37,15 @@ def history(
     accept_unproven: Annotated[
         bool, typer.Option("--accept-unproven", help="Even one that no touch test has proved.")
     ] = False,
-    note: Annotated[str | None, typer.Option(help="Words for --event or --activate.")] = None,
+    note: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Words for --event or --activate.")
+    ] = None,
     json: Json = False,
 ) -> Outcome:
-    """Show calibrations and checks, record an event, or go back to an earlier calibration."""
+    """Show past calibrations and checks.
+
+    It also records an event, or goes back to an earlier calibration.
+    """
     from cellcal.records import storage
     from cellcal.records.cell import Cell
     from cellcal.result import Result
@@ -81,7 +86,7 @@ def history(
     shown = [entry for entry in entries if not (calibrations and entry.kind == "check")][-last:]
     in_force = standing.calibration or "none"
     result = Result(
-        outcome=f"{len(shown)} of {total} entries. In force: {in_force}.",
+        outcome=f"{len(shown)} of {total} entries are shown. Calibration in force: {in_force}.",
         history=shown,
         files=[str(path.resolve()) for path in (csv, plot) if path] or None,
     )

@@ -29,8 +29,14 @@ def init(
     if simulate and robot:
         raise BadInput("usage", "A simulated example has its own arm. Leave --robot out.")
     if simulate:
-        cell, outcome = create_demo_cell(folder, seed, kind, taught=False), "Next: `cellcal teach`."
+        cell, outcome = (
+            create_demo_cell(folder, seed, kind, taught=False),
+            f"It is a simulated {kind} cell. Next: `cellcal teach`.",
+        )
     else:
         cell = Cell.create(folder, {"robot.model": arm_model(robot).name} if robot else {}, kind)
-        outcome = "Fill it in. Next: `cellcal board`, then `cellcal teach`."
+        outcome = (
+            f"It is the {kind} example. Put in your own addresses and sizes, since paths are "
+            "checked against them. Next: `cellcal board`, then `cellcal teach`."
+        )
     return Result(files=[str(cell.folder / "cell.toml")], outcome=outcome)

@@ -47,6 +47,7 @@ def joints(
     from cellcal.formats.arm_samples import joints_csv, read_starts
     from cellcal.formats.poses import Format, PoseFile
     from cellcal.records.storage import write_whole
+    from cellcal.screen import working
     from cellcal.stored.joint_targets import joint_targets
 
     require_apart(out, poses, calibration, robot)
@@ -57,9 +58,10 @@ def joints(
         )
     except ValueError:
         raise BadInput("usage", "Give --near-deg as angles with commas between.") from None
-    result = joint_targets(
-        calibration, wanted.poses, near, of_tcp=tcp, in_tracker=tracker, robot=robot
-    )
+    with working("Solving"):
+        result = joint_targets(
+            calibration, wanted.poses, near, of_tcp=tcp, in_tracker=tracker, robot=robot
+        )
     result = result.updated(*wanted.notes)
     if out is None or result.joints_rad is None:
         return result

@@ -41,7 +41,18 @@ from cellcal.sim.catalogue import DISTURBANCES, FAULTS, listed
 if TYPE_CHECKING:
     from cellcal.result import Result
 
-app = typer.Typer(add_completion=False, rich_markup_mode=None)
+ORDER = """\b
+A new cell:   init, board, teach, doctor, plan, calibrate, export
+From then on: check, schedule, history
+With no robot, try `cellcal demo`. Each command has its own --help."""
+HELP = ["-h", "--help"]
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    epilog=ORDER,
+    context_settings={"help_option_names": HELP},
+)
 solve = typer.Typer(help="Solve from recorded files, with no arm.", rich_markup_mode=None)
 sim = typer.Typer(help="Work with the simulator.", rich_markup_mode=None)
 app.command(epilog=listed(FAULTS))(demo.demo)
@@ -97,8 +108,9 @@ def _outcome(arguments: Sequence[str]) -> "Result | None":
         if isinstance(outcome, int) and outcome:
             raise KeyboardInterrupt  # typer turns it into an exit code
     except typer.TyperException as error:
-        failure = BadInput("usage", f"{error.format_message()} Add --help to see what is expected.")
-        return _failed(failure)
+        sentence = error.format_message()
+        sentence += "" if sentence.endswith((".", "?")) else "."
+        return _failed(BadInput("usage", f"{sentence} Add --help to see what is expected."))
     except (Exception, KeyboardInterrupt) as error:
         return _failed(error)
     return None if isinstance(outcome, int) else outcome
@@ -111,7 +123,7 @@ def _failed(error: BaseException) -> "Result":
 
 
 def run(arguments: Sequence[str]) -> int:
-    as_json = "--json" in arguments and not {"--help", "--version"} & set(arguments)
+    as_json = "--json" in arguments and not {*HELP, "--version"} & set(arguments)
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
         result = _outcome(arguments)
     if result is None:

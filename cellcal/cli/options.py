@@ -26,7 +26,9 @@ CellFolder = Annotated[Path, typer.Option("--cell", metavar="DIR", help="The cel
 Yes = Annotated[bool, typer.Option("--yes", help="Confirm the motion without being asked.")]
 # `main` acts on it, so that even a mistyped command line gets its JSON object.
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
-Seed = Annotated[int, typer.Option(min=0, help="Fixes the cell's hidden errors and all noise.")]
+Seed = Annotated[
+    int, typer.Option(min=0, metavar="N", help="Fixes the cell's hidden errors and all noise.")
+]
 Tool = Annotated[
     str | None, typer.Option(metavar="NAME", help="A tool of cell.toml other than the usual one.")
 ]
@@ -34,7 +36,8 @@ Example = Annotated[
     str | None, typer.Option(metavar="NAME", help=f"The kind of cell: {', '.join(EXAMPLES)}.")
 ]
 CellMount = Annotated[
-    MountName | None, typer.Option(help="Where the camera is. It picks the example.")
+    MountName | None,
+    typer.Option(metavar="M", help="eye-in-hand or eye-to-hand. It picks the example."),
 ]
 Faults = Annotated[
     list[str] | None,

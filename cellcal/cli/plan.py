@@ -19,7 +19,10 @@ def plan(
     poses: Annotated[int, typer.Option(metavar="N", help="How many, for --tracker.")] = USUAL_POSES,
     json: Json = False,
 ) -> Outcome:
-    """Scout the cell slowly, then show the job's path and take its approval."""
+    """Scout the cell, and show the job's path for approval.
+
+    The arm moves, at 50 mm/s or less, once you have confirmed.
+    """
     if tracker:
         return tracker_poses(folder, tracker, poses)
     from cellcal.cli.connect import wired

@@ -24,6 +24,7 @@ def report(
     """Write a stored result's report, as one HTML page."""
     from cellcal.records.storage import write_whole
     from cellcal.result import Result
+    from cellcal.screen import working
     from cellcal.stored.results import Stored
 
     if out and out.suffix.lower() not in (".html", ".htm"):
@@ -32,7 +33,8 @@ def report(
     name = "report.html" if stored.is_folder else f"{stored.path.stem}-report.html"
     path = (out or stored.path.with_name(name)).resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_whole(path, stored.report(note or ()).encode(errors="replace"))
+    with working("Drawing the report"):
+        write_whole(path, stored.report(note or ()).encode(errors="replace"))
     return Result(
         files=[str(path)],
         outcome=f"The report of {stored.name}, whose verdict is {stored.result.verdict}.",

@@ -13,14 +13,17 @@ T = TypeVar("T")
 
 def schedule(
     action: Annotated[
-        Literal["show", "write", "remove"], typer.Argument(metavar="[show|write|remove]")
+        Literal["show", "write", "remove"], typer.Argument(help="What to do.")
     ] = "show",
     folder: CellFolder = Path(),
     at: Annotated[
         str | None, typer.Option(metavar="HH:MM", help="Local time. Default: as the window opens.")
     ] = None,
     days: Annotated[
-        str | None, typer.Option(help="Such as Mon-Fri or Sat,Sun. Default: the window's.")
+        str | None,
+        typer.Option(
+            "--days", metavar="DAYS", help="Such as Mon-Fri or Sat,Sun. Default: the window's."
+        ),
     ] = None,
     monthly: Annotated[
         bool, typer.Option("--monthly", help="Only in the first seven days of each month.")
@@ -37,7 +40,10 @@ def schedule(
     ] = False,
     json: Json = False,
 ) -> Outcome:
-    """Write, show or remove a systemd timer, cron line or Windows task that runs checks."""
+    """Write, show or remove a schedule for drift checks.
+
+    It is a systemd timer, a cron line or a Windows task.
+    """
     from cellcal.config.windows import parse_days, parse_time
     from cellcal.records.cell import Cell
     from cellcal.watch import schedule as jobs

@@ -28,7 +28,10 @@ def sim_serve(
     ] = 1.0,
     json: Json = False,
 ) -> Outcome:
-    """Serve a simulated cell over the real protocols, until interrupted."""
+    """Serve a simulated cell over the real protocols.
+
+    It runs until Ctrl-C. Use the cell from another terminal, as you would a real one.
+    """
     import time
 
     from cellcal.result import Result
@@ -45,6 +48,7 @@ def sim_serve(
     ):
         # Scripts wait for this line.
         print(f"ready: {served.cell.folder} is served on {host}", file=sys.stdout, flush=True)
+        print("Use that folder from another terminal. Ctrl-C stops serving.", file=sys.stderr)
         while True:
             time.sleep(3600)
     return Result(simulated=True, outcome="The servers have stopped.")

@@ -44,7 +44,10 @@ def solve_handeye(
     out: solving.Out = None,
     json: Json = False,
 ) -> Outcome:
-    """Find the hand-eye transform from poses, with images or with the board's poses."""
+    """Find the hand-eye transform from recorded poses.
+
+    Give --images and --board, or --target-poses.
+    """
     from cellcal.offline import handeye, recording
 
     request = recording.Request(

@@ -36,10 +36,14 @@ def solve_kinematics(
     repeatability_mm: solving.Repeatability = None,
     json: Json = False,
 ) -> Outcome:
-    """Calibrate the arm itself, from a tracker's positions or with the tip on one point."""
+    """Calibrate the arm's own links and joints.
+
+    The samples are a tracker's positions, or joints that hold the tip on one point.
+    """
     from cellcal.formats.arm_robot import read_robots
     from cellcal.formats.arm_samples import read_samples
     from cellcal.records.storage import write_whole
+    from cellcal.screen import working
     from cellcal.solve.arm import kinematics
 
     choices = solving.choices(free, fix, known)
@@ -55,7 +59,8 @@ def solve_kinematics(
             "One file has a tracker's positions, and the other one point. Give --test of the "
             "same kind as --samples.",
         )
-    result = kinematics.solve_kinematics(fitted, robots, unseen, choices, budget)
+    with working("Solving"):
+        result = kinematics.solve_kinematics(fitted, robots, unseen, choices, budget)
     if save is None:
         return result
     write_whole(save, result.to_json().encode() + b"\n")

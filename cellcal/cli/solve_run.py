@@ -25,5 +25,7 @@ def solve_run(
     """Solve a stored run again, from its folder alone. Nothing is changed."""
     from cellcal.judge.rerun import solve_run
     from cellcal.records.run import Run
+    from cellcal.screen import working
 
-    return solve_run(Run(folder), exclude or (), solving.choices(free, fix, known))
+    with working("Solving"):
+        return solve_run(Run(folder), exclude or (), solving.choices(free, fix, known))

@@ -74,9 +74,12 @@ def budget(tolerance_mm: Tolerance, repeatability_mm: Repeatability) -> "Budget"
 
 
 def kept_in(out: Path | None, solve: "Callable[[], Solved]") -> "Result":
-    if out is None:
-        return solve().result
-    from cellcal.stored.solves import require_unused, store_solve
+    from cellcal.screen import working
 
-    require_unused(out)
-    return store_solve(out, solve())
+    with working("Solving"):
+        if out is None:
+            return solve().result
+        from cellcal.stored.solves import require_unused, store_solve
+
+        require_unused(out)
+        return store_solve(out, solve())

@@ -6,7 +6,7 @@ from cellcal.cli.options import CellFolder, Json, Outcome, Tool, Yes
 def spin(
     folder: CellFolder = Path(), yes: Yes = False, tool: Tool = None, json: Json = False
 ) -> Outcome:
-    """Turn the tool about its calibrated TCP, so that you can see the tip stay put."""
+    """Turn the tool about its TCP, to see the tip stay put."""
     from cellcal.cli.connect import wired
     from cellcal.procedures.engine.conduct import conduct, start_run
     from cellcal.procedures.spin import spin

@@ -18,6 +18,7 @@ def tracker_poses(folder: Path, file: Path, count: int = USUAL_POSES) -> Outcome
     from cellcal.records.cell import Cell
     from cellcal.records.storage import write_whole
     from cellcal.result import Result, warning
+    from cellcal.screen import working
 
     if count not in POSES:
         raise BadInput("usage", f"Ask for {POSES[0]} to {POSES[-1]} poses, not {count}.")
@@ -34,7 +35,8 @@ def tracker_poses(folder: Path, file: Path, count: int = USUAL_POSES) -> Outcome
             "says, and not the board. Clear the board away, or run `cellcal plan` first."
         )
         findings.append(warning("not-scouted", message))
-    tour = plan_arm_poses(scene, count)
+    with working("Choosing poses"):
+        tour = plan_arm_poses(scene, count)
     names = [
         name for stop in tour.stops for name in [*["via"] * len(stop.route_rad[1:]), stop.name]
     ]

@@ -28,6 +28,12 @@ def _within_reach(place: Array) -> Array:
     return place * MM
 
 
+def require_millimetres(places: Array) -> None:
+    """No real box or station lies wholly within 5 mm of its frame's origin."""
+    if np.abs(places).max() < 5 * MM:
+        raise ValueError("should be in millimetres, and looks like metres")
+
+
 @contextmanager
 def as_value_error() -> Iterator[None]:
     """So that the message gets its file and key, like any other about a setting."""

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from cellcal.arrays import Array
 from cellcal.config.fields import (
@@ -15,8 +15,8 @@ from cellcal.config.fields import (
     Place,
     Section,
     Sigma,
-    Size,
     as_value_error,
+    require_millimetres,
 )
 from cellcal.vision.boards import Board
 
@@ -46,8 +46,8 @@ class Tile(Section):
     scale_sigma: Annotated[float, Field(gt=0, le=5), FROM_PERCENT] | None = Field(
         None, alias="scale_sigma_percent"
     )
-    ball: Size = Field(alias="ball_mm")
-    ball_height: Size = Field(alias="ball_height_mm")
+    ball: Annotated[float, Field(ge=1, le=5000), FROM_MM] = Field(alias="ball_mm")
+    ball_height: Annotated[float, Field(ge=0.1, le=5000), FROM_MM] = Field(alias="ball_height_mm")
     ball_sigma: Sigma = Field(alias="ball_sigma_mm")
     reversal: bool = False
 
@@ -79,6 +79,12 @@ class Places(Section):
     left: Place
     right: Place
     max_reach: Place
+
+    @field_validator("*")
+    @classmethod
+    def _is_in_mm(cls, place: Array) -> Array:
+        require_millimetres(place)
+        return place
 
     def by_station(self) -> dict[str, Array]:
         return {name: getattr(self, name.replace(" ", "_")) for name in STATIONS}

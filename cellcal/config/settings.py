@@ -23,6 +23,7 @@ from cellcal.config.fields import (
     Sigma,
     Size,
     as_value_error,
+    require_millimetres,
 )
 from cellcal.config.proving import BOARD, Piece, Test
 from cellcal.config.wiring import CameraWiring, ProbeWiring
@@ -48,6 +49,7 @@ class Box(Section):
     def _ordered(self) -> Self:
         if not (self.min < self.max).all():
             raise ValueError("should have its min below its max along X, Y and Z")
+        require_millimetres(np.array([self.min, self.max]))
         return self
 
 

@@ -1,21 +1,19 @@
 """Read records with errors that name the key, and write them whole or not at all."""
 
-import difflib
 import json
 import os
 import sys
 import time
 import tomllib
-import typing
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, TypeAdapter, ValidationError
-from pydantic_core import ErrorDetails
+from pydantic import TypeAdapter, ValidationError
 
+from cellcal.config.mistakes import keys_in_words, syntax_in_words
 from cellcal.errors import BadInput
 from cellcal.formats.files import read_text
 
@@ -49,7 +47,8 @@ def parse(
     try:
         data = loads(text)
     except (ValueError, RecursionError) as error:
-        raise BadInput("bad-syntax", f"{where} is malformed: {error}. {remedy}") from None
+        described = syntax_in_words(error, text)
+        raise BadInput("bad-syntax", f"{where} is malformed: {described} {remedy}") from None
     version = data.get("format") if isinstance(data, dict) else None
     if isinstance(version, int) and version > FORMAT:
         raise BadInput(
@@ -58,33 +57,9 @@ def parse(
     try:
         record: T = _adapter(kind).validate_python(data)
     except ValidationError as error:
-        # A misspelt key is also a missing one, and its own message says more.
-        faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-        described = " ".join(_describe(fault, kind) for fault in faults[:6])
+        described = keys_in_words(error.errors(), kind)
         raise BadInput("bad-key", f"{where}: {described} {remedy}") from None
     return record
-
-
-def _describe(fault: ErrorDetails, kind: type) -> str:
-    key = ".".join(str(part) for part in fault["loc"])
-    if fault["type"] == "missing":
-        return f"The key {key} is missing."
-    if fault["type"] == "extra_forbidden":
-        known = list(_keys_at(kind, fault["loc"][:-1]))
-        close = difflib.get_close_matches(str(fault["loc"][-1]).lower(), known, n=1)
-        hint = f"Did you mean {close[0]}?" if close else f"The keys there are {', '.join(known)}."
-        return f"The key {key} is unknown. {hint}"
-    message = fault["msg"].removeprefix("Value error, ").removeprefix("Input ").removesuffix(".")
-    joint = " " if message.startswith("should") else ": "
-    return f"{key}{joint}{message}." if key else f"{message}."
-
-
-def _keys_at(kind: Any, location: tuple[int | str, ...]) -> Iterator[str]:
-    if not (isinstance(kind, type) and issubclass(kind, BaseModel)):
-        yield from _keys_at(typing.get_args(kind)[-1], location[1:])
-        return
-    fields = {field.alias or name: field.annotation for name, field in kind.model_fields.items()}
-    yield from _keys_at(fields[str(location[0])], location[1:]) if location else fields
 
 
 def to_json(record: object, indent: int | None = None) -> bytes:

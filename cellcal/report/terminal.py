@@ -1,13 +1,16 @@
 """A result's summary in the terminal."""
 
+import shlex
+from pathlib import Path
+
 import rich.table
 from rich import box
-from rich.console import Console
 from rich.text import Text
 
 from cellcal.report.table import Table
 from cellcal.report.wording import headline, tables
 from cellcal.result import Result
+from cellcal.screen import plain_console, say
 
 _COLOURS = {
     "ok": "green",
@@ -17,27 +20,56 @@ _COLOURS = {
     "refused": "red",
     "info": "cyan",
 }
+_LOUDNESS = {"info": 0, "warning": 1, "error": 2}
 
 
 def print_summary(result: Result, *, to_stderr: bool) -> None:
-    console = Console(stderr=to_stderr, markup=False, highlight=False, emoji=False)
-    # The touch test matters most, so it goes last, where the eye lands.
+    """What matters most goes last, where the eye lands."""
+    console = plain_console(stderr=to_stderr)
+    if result.files:
+        console.print(Text("\nWritten", "bold"))
+        console.print(*(f" {_short(path)}" for path in result.files), sep="\n", soft_wrap=True)
     shown = [table for table in tables(result) if not (table.is_detail and result.run_dir)]
     for table in sorted(shown, key=lambda table: table.title.startswith("Touch")):
         console.print(Text(f"\n{table.title}", "bold"), _grid(table), sep="\n")
         if table.note:
-            console.print(Text(f"  {table.note}", "dim"))
+            say(console, f"  {table.note}")
     console.print()
-    for finding in result.findings:
-        label = (f"{finding.severity}: ", _COLOURS.get(finding.severity, "yellow"))
-        console.print(Text.assemble(label, finding.message), soft_wrap=True)
+    findings = [finding for finding in result.findings if finding.code != "resumable"]
+    for finding in sorted(findings, key=lambda finding: _LOUDNESS[finding.severity]):
+        colour = _COLOURS.get(finding.severity, "yellow")
+        say(console, finding.message, f"{finding.severity}:", colour)
+    if result.verdict == "error" and not (result.outcome or result.run_dir):
+        return  # nothing was begun, and the error says it all
     verdict, meaning = headline(result)
-    colour = _COLOURS.get(verdict.lower(), "yellow")
-    console.print(
-        Text.assemble((f" {verdict} ", f"bold reverse {colour}"), " ", meaning), soft_wrap=True
+    say(console, meaning, f" {verdict} ", f"bold reverse {_COLOURS.get(verdict.lower(), 'yellow')}")
+    if result.run_dir and (report := Path(result.run_dir, "report.html")).exists():
+        say(console, _short(report), "Report:", "bold")
+    if step := _next_step(result):
+        say(console, step, "Next:", "bold")
+
+
+def _next_step(result: Result) -> str | None:
+    """After a run. A command that has an `outcome` says it there."""
+    said = {finding.code: finding.message for finding in result.findings}
+    if "resumable" in said:
+        return said["resumable"]
+    if result.verdict != "pass" or not (result.run_dir and result.samples):
+        return None
+    if "dry-run" in said:
+        return "`cellcal plan`, which scouts the real cell."
+    if result.truth:
+        cell = shlex.quote(_short(Path(result.run_dir).parents[1]))
+        return f"Open the report, or look for drift with `cellcal check --cell {cell}`."
+    return (
+        "Type the TCP into the pendant, `cellcal export` the rest, and then "
+        "`cellcal check --approve`."
     )
-    if result.run_dir:
-        console.print(f"Run folder, with report.html: {result.run_dir}", soft_wrap=True)
+
+
+def _short(path: Path | str) -> str:
+    path, here = Path(path), Path.cwd()
+    return str(path.relative_to(here) if path.is_relative_to(here) and path != here else path)
 
 
 def _grid(table: Table) -> rich.table.Table:

@@ -22,6 +22,12 @@ def headline(result: Result) -> tuple[str, str]:
         }[result.verdict].format(f"{test.tolerance_mm:g}")
     elif result.verdict == "unproven":
         meaning = "Solved. No touch test has proved it."
+    elif result.verdict == "error" and result.run_dir:
+        meaning = "The run ended early, with no result."
+    elif result.verdict == "skipped":
+        meaning = "The arm was not free to move."
+    elif result.verdict == "refused":
+        meaning = "The data cannot support an answer."
     else:
         meaning = "There is no result to use."
     return result.verdict.upper(), meaning + (
@@ -30,9 +36,8 @@ def headline(result: Result) -> tuple[str, str]:
 
 
 def tables(result: Result) -> list[Table]:
-    written = Table("Written", [], [[path] for path in result.files or []])
     of_fit = [section(result) for section in (frames, quality, parameters, checks, opencv)]
-    every = [written, *proof.tables(result), *drift.tables(result), *of_fit, *arm.tables(result)]
+    every = [*proof.tables(result), *drift.tables(result), *of_fit, *arm.tables(result)]
     return [table for table in every if table.rows]
 
 
@@ -86,7 +91,7 @@ def quality(result: Result) -> Table:
     if result.robot_time_s:
         minutes, seconds = divmod(round(result.robot_time_s), 60)
         rows.append(["Robot time", f"{minutes} min {seconds} s"])
-    return Table("Details", [], rows)
+    return Table("Details", [], rows, is_detail=result.samples is None)
 
 
 def _parameter(parameter: Parameter) -> list[str]:

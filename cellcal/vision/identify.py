@@ -1,7 +1,7 @@
 """What board the images do show, when it is not the one that was described."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 
 import cv2
@@ -72,16 +72,21 @@ def _board_in(image: Image, stated: Board) -> Board | None:
     if min(image.shape) < 64 or image.std() < 2:
         return None
     try:
-        return _charuco(image, stated) or _chessboard(image, stated) or _circles(image, stated)
+        return charuco_in(image, stated) or _chessboard(image, stated) or _circles(image, stated)
     except BadInput:  # what was seen is no board that can be described
         return None
 
 
-def _charuco(image: Image, stated: Board) -> Board | None:
+def charuco_in(image: Image, stated: Board, others: Sequence[int] = ()) -> Board | None:
+    """`others` are the ids of markers that belong to something else in the image."""
+
     def markers(family: str) -> tuple[Array, Array, str]:
         codes = cv2.aruco.getPredefinedDictionary(getattr(cv2.aruco, family))
         corners, ids, _ = cv2.aruco.ArucoDetector(codes).detectMarkers(image)
-        return np.reshape(corners, (-1, 4, 2)), np.ravel([] if ids is None else ids), family
+        quads: Array = np.reshape(corners, (-1, 4, 2))
+        found: Array = np.ravel([] if ids is None else ids)
+        own = ~np.isin(found, others)
+        return quads[own], found[own], family
 
     corners, ids, family = max(map(markers, FAMILIES), key=lambda found: len(found[1]))
     if len(ids) < FEWEST_MARKERS:
