@@ -153,9 +153,10 @@ class OpenCvCamera:
         return np.asarray(grey, dtype=np.uint8)
 
     def _lost(self, what: str) -> DeviceFault:
+        link = "network link" if self._backend is STREAM else "cable"
         return DeviceFault(
             "camera-lost",
-            f"The camera {_name(self._settings)} {what}. Check its cable and its power, and that "
+            f"The camera {_name(self._settings)} {what}. Check its {link} and its power, and that "
             "no other program uses it.",
         )
 
@@ -199,7 +200,7 @@ def _own(
 
 
 def _open_capture(device: int | str, backend: Backend, settings: Camera) -> cv2.VideoCapture:
-    _keep_off_stdout()
+    _silence_opencv()
     options = []
     if backend is STREAM:
         # V4L2 refuses to open with these. Each further decoding thread holds a frame back.
@@ -212,11 +213,22 @@ def _open_capture(device: int | str, backend: Backend, settings: Camera) -> cv2.
     if not capture.isOpened():
         raise DeviceFault(
             "camera-unreachable",
-            f"The camera {_name(settings)} cannot be opened through {backend.name}. Check "
-            "camera.device and the cable, that no other program uses it, on Linux that you "
-            "are in the video group, and on Windows that the device is a number.",
+            f"The camera {_name(settings)} cannot be opened. {_remedy(backend)}",
         )
     return capture
+
+
+def _remedy(backend: Backend) -> str:
+    if backend is STREAM:
+        return "Check the address in camera.device, and that it opens in a browser or a player."
+    usual = "Check camera.device and the cable, and that no other program uses it"
+    if backend is not V4L2:
+        return f"{usual}. On this system, camera.device is a number from 0."
+    present = sorted(map(str, Path("/dev/v4l/by-id").glob("*-index0")))
+    return (
+        f"{usual}. You must be in the video group. "
+        f"USB cameras on this computer: {', '.join(present) or 'none'}."
+    )
 
 
 def _busy_time() -> float:
@@ -228,12 +240,11 @@ def _busy_time() -> float:
     return time.thread_time() + ready_ns / 1e9
 
 
-def _keep_off_stdout() -> None:
-    """OpenCV prints its lesser messages there, and FFmpeg's too if these variables ask."""
+def _silence_opencv() -> None:
+    """Its lesser messages go to standard output, and FFmpeg's raw ones would precede ours."""
     logging = cv2.utils.logging
     logging.setLogLevel(min(logging.getLogLevel(), logging.LOG_LEVEL_ERROR))
-    for name in ("OPENCV_FFMPEG_DEBUG", "OPENCV_FFMPEG_LOGLEVEL"):
-        os.environ.pop(name, None)
+    os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "-8"  # AV_LOG_QUIET
 
 
 def _name(settings: Camera) -> str:

@@ -140,7 +140,7 @@ class Locks:
             self.notes.append(info(f"camera-{name}", f"The {name} is locked at {value}."))
 
     def _cannot_lock(self, name: str, stated: int | None, why: str) -> None:
-        advice = "See to it at the camera itself that it stays fixed"
+        advice = "Keep it fixed in the camera's own settings"
         if stated is not None:
             raise BadInput(
                 "camera-unlocked", f"The {name} {why}. {advice}, and remove camera.{name}."

@@ -79,10 +79,12 @@ class Standing:
                 f"The calibration needs proof: {self.unproven}. Run `cellcal {remedy}`.",
             )
         if self.drift:
+            partial = self.last_check and self.last_check.scope == "camera-only" != self.drift.scope
+            which = "none with the probe" if partial else "none"
             yield warning(
                 "drift-stands",
-                f"The check of {_day(self.drift.time)} failed, and none that sees as much has "
-                "passed since. Put back what moved, or run `cellcal calibrate`.",
+                f"The check of {_day(self.drift.time)} failed, and {which} has passed since. Put "
+                "back what moved and run `cellcal check`, or run `cellcal calibrate`.",
             )
         if creep := self.trend:
             yield warning(

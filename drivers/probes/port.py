@@ -1,11 +1,13 @@
 """Open a serial port, and say what its failures mean."""
 
 import contextlib
+import errno
 import sys
 import warnings
 from collections.abc import Iterator
 
 import serial
+from serial.tools import list_ports
 
 from cellcal.errors import BadInput, DeviceFault
 
@@ -41,10 +43,11 @@ def open_port(name: str, baud: int) -> Iterator[serial.Serial]:
             warnings.filterwarnings("ignore", category=DeprecationWarning, module="serial")
             port = serial.serial_for_url(name, baudrate=baud, timeout=0, exclusive=True)
     except PORT_ERRORS as error:
+        cause = error.__context__ or error  # pyserial's own words repeat the port's name
+        reason = getattr(cause, "strerror", None) or cause
         raise DeviceFault(
             "probe-unreachable",
-            f"The probe's port {name} cannot be opened: {error}. Check probe.port and the cable, "
-            "that no other program has the port, and on Linux that you are in the dialout group.",
+            f"The probe's port {name} cannot be opened: {reason}. {_remedy(name, cause)}",
         ) from None
     try:
         # FTDI chips otherwise hold short lines back for 16 ms. Most other ports have no such mode.
@@ -55,6 +58,19 @@ def open_port(name: str, baud: int) -> Iterator[serial.Serial]:
     finally:
         with contextlib.suppress(*PORT_ERRORS):
             port.close()
+
+
+def _remedy(name: str, cause: BaseException) -> str:
+    if scheme(name):
+        return "Check the address in probe.port, and that its server is running."
+    number = getattr(cause, "errno", None)
+    if number == errno.EACCES:
+        return "On Linux, join the dialout group and log in again."
+    present = sorted(port.device for port in list_ports.comports())
+    if number in (errno.EAGAIN, errno.EBUSY) or name in present:
+        return "Close any other program that has the port, such as a serial monitor."
+    found = f"the serial ports {', '.join(present)}" if present else "no serial port"
+    return f"This computer has {found}. Check the cable, and probe.port in cell.toml."
 
 
 def lost(name: str, error: Exception) -> DeviceFault:

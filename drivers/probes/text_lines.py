@@ -76,7 +76,7 @@ class TextLines:
         return reports[::-1]
 
     def advice(self) -> str:
-        heard = f"It sent {list(self._unknown)}. " if self._unknown else ""
+        heard = f"It sent {', '.join(map(repr, self._unknown))}. " if self._unknown else ""
         return f"{heard}Check probe.wiring, port and baud. {self._dialect.advice}"
 
     def _ask(self) -> None:
