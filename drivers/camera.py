@@ -21,7 +21,7 @@ import numpy as np
 from cv2.typing import MatLike
 
 from cellcal.arrays import Image
-from cellcal.config.settings import Camera
+from cellcal.config.equipment import Camera
 from cellcal.drivers import camera_locks, clock
 from cellcal.drivers.camera_locks import STREAM, V4L2, Backend, Locks
 from cellcal.drivers.protocols import Frame

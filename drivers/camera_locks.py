@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import cv2
 
-from cellcal.config.settings import Camera
+from cellcal.config.equipment import Camera
 from cellcal.errors import BadInput
 from cellcal.result import Finding, info, warning
 

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from cellcal.arrays import Array
-from cellcal.config.settings import BRAKING
+from cellcal.config.equipment import BRAKING
 from cellcal.sim.physics import pre_travel, reported_flange, true_frames
 from cellcal.sim.referee import Referee
 from cellcal.sim.world import World

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from cellcal.arrays import Array
-from cellcal.config.settings import Config, Taught
+from cellcal.config.settings import Config
+from cellcal.config.taught import Taught
 from cellcal.errors import BadInput
 from cellcal.result import Intrinsics
 from cellcal.sim.invent import MM, invent_world

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cellcal.config.settings import Camera, Probe
+from cellcal.config.equipment import Camera, Probe
 from cellcal.drivers.clock import RealClock
 from cellcal.sim.devices import VirtualClock
 from cellcal.sim.folder import create_demo_cell, read_world

@@ -13,7 +13,8 @@ from pydantic import BaseModel
 
 from cellcal import api
 from cellcal.cli.main import app
-from cellcal.config.settings import Config, Taught
+from cellcal.config.settings import Config
+from cellcal.config.taught import Taught
 from cellcal.config.windows import Window
 from cellcal.formats.conventions import ASPECTS, PRESETS
 from cellcal.formats.exports import FORMATS

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 
-from cellcal.config.settings import BRAKING
+from cellcal.config.equipment import BRAKING
 from cellcal.drivers.clock import RealClock
 from cellcal.drivers.lock import lock_arm
 from cellcal.drivers.ur.arm import UrArm

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from cellcal import geometry as g
 from cellcal.arrays import Array, Mask
 from cellcal.config.proving import BOARD
-from cellcal.config.settings import Config, Taught
+from cellcal.config.settings import Config
+from cellcal.config.taught import Taught
 from cellcal.errors import PathBlocked
 from cellcal.kinematics.chain import Chain
 from cellcal.kinematics.inverse import configuration

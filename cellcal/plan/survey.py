@@ -8,7 +8,8 @@ import numpy as np
 
 from cellcal import geometry as g
 from cellcal.arrays import Array, Pose, Positive, Vector
-from cellcal.config.settings import Config, Taught
+from cellcal.config.settings import Config
+from cellcal.config.taught import Taught
 from cellcal.errors import BadInput
 from cellcal.kinematics.chain import Chain
 from cellcal.plan.aiming import leaning, posing, reach_one

@@ -15,7 +15,8 @@ import cv2
 import numpy as np
 
 from cellcal.arrays import Array, Image
-from cellcal.config.settings import Config, Taught
+from cellcal.config.settings import Config
+from cellcal.config.taught import Taught
 from cellcal.errors import BadInput
 from cellcal.formats.images import detect_in_files
 from cellcal.kinematics.chain import Chain

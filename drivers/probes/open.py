@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from cellcal.config.settings import Probe
+from cellcal.config.equipment import Probe
 from cellcal.config.wiring import MS
 from cellcal.drivers.probes.modem_line import ModemLine, require_honest_line
 from cellcal.drivers.probes.port import open_port
