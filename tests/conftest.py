@@ -5,6 +5,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import pickle
 import shutil
+import signal
 
 import pytest
 from filelock import FileLock
@@ -15,6 +16,11 @@ from cellcal.sim.folder import create_demo_cell
 from tests.support import cellcal
 
 LONGEST_FIRST = ("served_job", "cells", "served_commands", "job", "faults", "check", "resume")
+
+
+def pytest_configure():
+    """A shell's background job ignores Ctrl-C, and so would every process that a test starts."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(items):

@@ -16,10 +16,8 @@ pytest_plugins = ["tests.ur_fixtures"]
 
 REACHING_OUT = np.radians([180, -80, 70, -170, -90, 0])  # the tip is the fastest point
 RUN = """
-import signal
 from cellcal.drivers.ur import control, control_child
 from cellcal.drivers.ur.arm import UrArm
-signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
 control.HUNG = patience or control_child.HUNG
 def run():
     try:

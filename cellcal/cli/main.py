@@ -139,6 +139,7 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> None:
     # The matrices are small, and more threads only wait for each other.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # it would search every package
     gc.set_threshold(50_000)  # importing makes many objects and no garbage
     # Once it has freed a block this large, glibc reuses memory for images and does not map it anew.
     bytes(30_000_000)
