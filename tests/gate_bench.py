@@ -18,6 +18,8 @@ from cellcal.sim.physics import carry, true_flange
 from cellcal.sim.world import Resting
 from tests.support import Agreeable
 
+BASE_TURN = np.eye(6)[0]
+
 
 class Bench:
     """A gate that knows the tip and the ball exactly, before a simulated arm."""

@@ -19,7 +19,7 @@ from tests.released_cells import released_cell
 from tests.support import Agreeable
 from tests.watch_support import touched
 
-BOX = {"min_mm": [0, 0, 0], "max_mm": [1, 1, 1]}
+BOX = {"min_mm": [900, 900, 0], "max_mm": [1000, 1000, 100]}
 
 
 @pytest.fixture
@@ -85,6 +85,11 @@ def test_only_a_calibration_that_passes_is_put_in_force(cell, monkeypatch, kind,
     assert conduct(cell, run, devices, procedure).verdict == verdict
     in_force = run if (kind, verdict) == ("calibrate", "pass") else old
     assert Cell(cell.folder).active_run().folder == in_force.folder
+
+
+def test_a_simulated_calibration_is_not_in_force_once_the_cell_is_real(cell):
+    assert cell.active_run().info.simulated
+    assert cell.with_settings({"simulated": False}).active_run() is None
 
 
 def test_a_rehearsal_that_passes_approves_no_check(cell):

@@ -89,8 +89,11 @@ def test_no_move_is_sent_while_the_watch_objects(taught, monkeypatch):
 
 def test_a_jog_of_3_mm_is_refused(taught):
     bench = Bench(taught)
+    tip = g.place(bench.chain.flange(bench.park), bench.scene.tip)
+    target = reference(bench.scene).at(tip - 0.025 * g.UP)
+    bench.gate.jog(np.array([2, 0, 0]) * g.MM, target)
     with pytest.raises(PathBlocked, match="too long"):
-        bench.gate.jog(np.array([3, 0, 0]) * g.MM, reference(bench.scene))
+        bench.gate.jog(np.array([-3, 0, 0]) * g.MM, target)
 
 
 def test_the_way_to_park_is_driven_at_50_mm_s_or_less(taught):

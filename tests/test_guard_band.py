@@ -122,7 +122,8 @@ def test_five_good_misses_are_no_pass_if_the_arm_contradicts_the_tiles_size(run)
 def resumed(cell, tolerance_mm):
     """An engine in the stored touch test, which has all its five stations already."""
     (folder,) = cell.folder.glob("runs/*-verify")
-    Cell(folder).with_settings({"tolerance_mm": tolerance_mm})
+    for settings in Cell(folder), cell:
+        settings.with_settings({"tolerance_mm": tolerance_mm})
     engine = quick.QuickEngine(cell, "verify")
     engine.run = Run(folder)
     return engine, engine.run.read_plan(), cell.active_run().read_result()

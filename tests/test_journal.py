@@ -105,8 +105,9 @@ def test_a_sample_that_is_handed_on_keeps_its_corners_and_names_the_run_that_too
     second, third = (Run.start(cell, "verify", ARM) for _ in range(2))
     second.adopt(run, run.samples[-1:], cell.config.board.spec)
     third.adopt(second, second.samples, cell.config.board.spec)
-    (sample,) = Run(third.folder).samples
-    assert (sample.source, sample.corners_px) == (run.folder.name, [(7, 100, 20)])
+    for later in second, third:
+        (sample,) = Run(later.folder).samples
+        assert (sample.source, sample.corners_px) == (run.folder.name, [(7, 100, 20)])
 
 
 def test_a_rehearsal_in_a_real_cell_is_marked_as_simulated(cell, run):

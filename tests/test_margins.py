@@ -10,7 +10,7 @@ from cellcal.errors import PathBlocked
 from cellcal.plan.fixtures import Target
 from cellcal.plan.scene import Scene
 from cellcal.plan.shapes import Solid
-from tests.gate_bench import Bench
+from tests.gate_bench import BASE_TURN, Bench
 
 SPECK = 0.01  # mm
 
@@ -38,12 +38,28 @@ def test_the_tools_margin_is_the_clearance_and_its_doubt(taught):
         with_speck(taught, bench, place, doubt=6 * g.MM).travel(bench.park, bench.park)
 
 
-@pytest.mark.parametrize("share", [0.31, 0.47, 0.83])
-def test_nothing_comes_within_the_margin_between_two_samples(taught, share):
-    bench, turn = Bench(taught), 0.2 * np.eye(6)[0]
-    place = below_tip(bench, bench.park + share * turn, 10.97 * g.MM)
-    with pytest.raises(PathBlocked, match="11 mm must stay free"):
-        with_speck(taught, bench, place).travel(bench.park, bench.park + turn)
+def test_nothing_comes_within_the_margin_between_two_samples(taught):
+    bench = Bench(taught)
+
+    def pass_over_speck(at, gap_mm):
+        place = below_tip(bench, bench.park + at * BASE_TURN, gap_mm * g.MM)
+        with_speck(taught, bench, place).travel(bench.park, bench.park + 0.6 * BASE_TURN)
+
+    pass_over_speck(0.06, 14)
+    for at in np.linspace(0.06, 0.07, 7):
+        with pytest.raises(PathBlocked, match="11 mm must stay free"):
+            pass_over_speck(at, 10.99)
+
+
+def test_the_outermost_point_comes_near_the_speed_limit_and_not_over_it(taught):
+    bench = Bench(taught)
+    move, envelope = (
+        bench.scene.travel(bench.park, bench.park + 0.2 * BASE_TURN),
+        bench.scene.envelope,
+    )
+    centres = envelope.placed(bench.chain.frames(bench.park[None]))[0]
+    from_the_axis = np.linalg.norm(centres[:, :2], axis=1) + envelope.radii
+    assert 0.9 < move.speed * from_the_axis.max() / taught.config.robot.speed <= 1
 
 
 def test_only_the_table_may_be_close_to_the_shoulder(taught):
@@ -68,11 +84,15 @@ def ball_below(bench, gap, doubt):
     return Target("the ball", centre, 0.005, doubt, Solid.capsule("its post", far, far, 0.001))
 
 
-@pytest.mark.parametrize(("doubt_mm", "probing"), [(3, False), (5, True)])
-def test_within_a_balls_doubt_the_tip_goes_at_probing_speed(taught, doubt_mm, probing):
+@pytest.mark.parametrize(
+    ("doubt_mm", "touching", "probing"), [(3, False, False), (5, False, True), (3, True, True)]
+)
+def test_on_a_touch_or_within_a_balls_doubt_the_tip_goes_at_probing_speed(
+    taught, doubt_mm, touching, probing
+):
     bench = Bench(taught)
     target = ball_below(bench, 8 * g.MM, doubt_mm * g.MM)
-    move = bench.scene.near(bench.park, bench.shifted([0, 0, -0.004]), target)
+    move = bench.scene.near(bench.park, bench.shifted([0, 0, -0.004]), target, touching=touching)
     speed = 0.004 * move.speed / move.turn
     assert (speed <= 1.001 * taught.config.probe.speed) == probing
 

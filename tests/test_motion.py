@@ -16,10 +16,8 @@ from cellcal.procedures.engine.gate import Gate
 from cellcal.sim.devices import simulate
 from cellcal.sim.physics import carry, reported_flange, true_flange
 from cellcal.sim.world import Resting
-from tests.gate_bench import Bench
+from tests.gate_bench import BASE_TURN, Bench
 from tests.support import Agreeable
-
-BASE_TURN = np.eye(6)[0]
 
 
 def test_our_chain_and_the_simulators_agree_and_differ_from_nominal(taught):

@@ -77,6 +77,11 @@ def test_it_does_not_set_off(cell, monkeypatch, hinder, code):
     assert codes(check(cell, "--full"))[0] == code
 
 
+def test_camera_only_touches_nothing_in_a_quiet_cell(cell):
+    result = quick.run_check(cell, camera_only=True)
+    assert (result.verdict, touches(result)) == ("pass", [])
+
+
 def test_a_camera_that_sees_nothing_does_not_let_it_touch(cell):
     """Whatever hides the board may lie on the reference too."""
     shift_board(cell, [5, 0, 0])

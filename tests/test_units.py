@@ -7,12 +7,15 @@ import pytest
 
 from cellcal import api
 from cellcal import geometry as g
+from cellcal.config.choices import Choices
 from cellcal.config.fields import Section
 from cellcal.records.cell import Cell
 from cellcal.sim.catalogue import EXAMPLES
+from tests.support import TRUTH, pose_pairs
 
 UNITS = {"_mm": 0.001, "_mm_s": 0.001, "_deg": np.pi / 180, "_ms": 0.001, "_percent": 0.01}
-SELDOM_TYPED = {"robot.repeatability_mm": 0.05, "check.drift_mm": 0.3}
+# The examples leave these out or at zero, which is the same in any unit.
+SELDOM_TYPED = {"robot.repeatability_mm": 0.05, "check.drift_mm": 0.3, "workspace.table_z_mm": -20}
 
 
 def conversions(read, typed, unit=None, key=""):
@@ -55,3 +58,18 @@ def test_a_pose_is_read_in_each_unit(tmp_path, words, length, angle):
     (path := tmp_path / "poses.txt").write_text(f"{length} 0 0 0 0 {angle}\n")
     pose = g.to_vector(api.read_poses(path, words)[0])
     assert pose == pytest.approx([0.254, 0, 0, 0, 0, np.pi / 2])
+
+
+def test_a_fixed_pose_is_typed_in_millimetres_and_degrees():
+    ((_, pose, _),) = Choices.parse([], ["camera=30,0,0,0,0,90"], [], "a drawing").fixed
+    assert g.place(pose, np.array([1, 0, 0])) == pytest.approx([0.03, 1, 0])
+
+
+def test_a_turns_sigma_in_degrees_matches_its_errors():
+    random, true, scores = np.random.default_rng(0), TRUTH["eye-in-hand"]["camera"], []
+    for _ in range(6):
+        _, flanges, boards = pose_pairs("eye-in-hand", random, noise=1e-3)
+        found = api.solve_handeye(flanges, boards, mount="eye-in-hand").flange_T_camera
+        turned = g.to_vector(found.matrix_m @ g.invert(true))[3:]
+        scores.append(np.degrees(turned) / found.sigma_deg)
+    assert 0.5 < np.sqrt(np.mean(np.square(scores))) < 2
