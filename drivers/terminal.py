@@ -138,7 +138,13 @@ class TerminalOperator:
                 self._show(working(AT_WORK))
                 return None
             if key in JOG_KEYS:
-                return np.multiply(self._step, JOG_KEYS[key], dtype=float)
+                shift = np.multiply(self._step, JOG_KEYS[key], dtype=float)
+                axis = np.abs(shift).argmax()
+                # A small step is too small to see on the arm.
+                self._show(
+                    working(f"Stepping along {'XYZ'[axis]}{'+' if shift[axis] > 0 else '-'}")
+                )
+                return shift
             if key in ("1", "2", "3"):
                 self._step = JOG_STEPS[int(key) - 1]
                 self._console.print(f"Steps of {1000 * self._step:g} mm")
@@ -151,6 +157,7 @@ class TerminalOperator:
                 self._console,
                 "The arm will not move yet. Push the stylus or the setter by hand, as a test.",
             )
+            self._show(working(f"Waiting up to {DEFLECT_WITHIN / 60:g} min for the probe to trip"))
             deadline = time.monotonic() + DEFLECT_WITHIN
             while not tripped():
                 if time.monotonic() > deadline:

@@ -22,6 +22,7 @@ from cellcal.result import Finding, Result, info, warning
 TYPED_WITHIN = 0.011  # mm: the pendant shows two decimals
 BLURRED_PX = 2.5
 AT_POSE = np.radians(1)
+AT_WORKING_DISTANCE = 0.25  # as a share of it
 
 
 @dataclass
@@ -116,7 +117,9 @@ class Examination:
             )
         else:
             yield info("camera", "The camera works. The board is not in sight from this pose.")
-        if seen.blur_px and seen.blur_px > BLURRED_PX:
+        # Elsewhere, as at `reference` just after teaching, a well focused camera is blurred too.
+        at_work = abs((seen.distance or 0) / self.cell.config.test.view - 1) < AT_WORKING_DISTANCE
+        if (at_work or self.is_at_view) and seen.blur_px and seen.blur_px > BLURRED_PX:
             yield warning(
                 "blurred",
                 "The board's edges are blurred. Focus the camera at its working distance.",

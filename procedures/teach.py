@@ -104,7 +104,8 @@ def _what_next(cell: Cell) -> str:
         _ = Cell(cell.folder, cell.other_tool).taught
     except BadInput:
         return "Once all three poses are taught, run `cellcal doctor`."
-    return "All three poses are taught. Next: `cellcal doctor`."
+    step = f"calibrate --tool {cell.other_tool}" if cell.other_tool else "doctor"
+    return f"All three poses are taught. Next: `cellcal {step}`."
 
 
 def _feedback(cell: Cell, devices: Devices, show: Callable[[Image, Look], None]) -> str:

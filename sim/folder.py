@@ -41,7 +41,7 @@ def create_demo_cell(
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise BadInput(
             "folder-in-use",
-            f"{folder} is not an empty folder. Give a new one for the simulated cell.",
+            f"{folder.resolve()} is not an empty folder. Give a new one for the simulated cell.",
         )
     cell, layout = Cell.create(folder, _DEMO_SETTINGS, example), EXAMPLES[example]
     world = invent_world(cell.config, seed, np.array(layout.board), np.array(layout.reference))

@@ -3,16 +3,19 @@
 import io
 import re
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import typer.main
 from rich.console import Console
+from serial.tools import list_ports
 
 from cellcal.cli.connect import wired
 from cellcal.cli.main import app, run
+from cellcal.drivers.probes.port import open_port
 from cellcal.drivers.terminal import TerminalOperator
-from cellcal.errors import BadInput
+from cellcal.errors import BadInput, DeviceFault
 from cellcal.procedures.teach import teach
 from cellcal.records.cell import Cell
 from cellcal.report.terminal import print_summary
@@ -130,3 +133,27 @@ def test_doctor_blames_no_path_on_the_wrong_model(taught):
     Cell(taught.folder).with_settings({"robot.model": "ur10e"})
     findings = cellcal("doctor", "--cell", taught.folder)["findings"]
     assert [f["code"] for f in findings if f["severity"] == "error"] == ["wrong-robot"]
+
+
+def test_doctor_asks_for_a_new_focus_only_at_the_working_distance(taught, monkeypatch):
+    monkeypatch.setattr("cellcal.procedures.doctor.BLURRED_PX", 0.1)
+    store_resting(taught, Resting(taught.taught.view + np.radians([2, 0, 0, 0, 0, 0])))
+    seen = said(cellcal("doctor", "--cell", taught.folder), "camera")
+    distance = int(re.search(r"about (\d+) mm", seen)[1])
+    for working, warned in ((distance, True), (2 * distance, False)):
+        taught.with_settings({"test.view_mm": working})
+        assert ("blurred" in codes(cellcal("doctor", "--cell", taught.folder))) == warned
+
+
+def test_after_another_tools_pass_the_next_step_exports_that_run(capsys, tmp_path):
+    for name, names_it in (("1-calibrate", False), ("2-calibrate-tool", True)):
+        result = Result(verdict="pass", run_dir=str(tmp_path / name), samples=9, outcome="Done.")
+        print_summary(result, to_stderr=False)
+        assert ("export --from" in capsys.readouterr().out) == names_it
+
+
+def test_a_port_that_is_not_there_is_named_once_with_those_that_are(monkeypatch, tmp_path):
+    monkeypatch.setattr(list_ports, "comports", lambda: [SimpleNamespace(device="COM7")])
+    with pytest.raises(DeviceFault, match="has the serial ports COM7") as fault:
+        open_port(name := str(tmp_path / "tty"), 9600).__enter__()
+    assert fault.value.message.count(name) == 1

@@ -24,7 +24,7 @@ from cellcal.drivers.protocols import (
     Sensors,
 )
 from cellcal.drivers.terminal import TerminalOperator
-from cellcal.errors import BadInput
+from cellcal.errors import BadInput, DeviceFault
 from cellcal.formats.files import read_text
 from cellcal.records.cell import Cell
 from cellcal.sim.folder import OPERATOR, ServedClock, simulated_devices
@@ -77,7 +77,16 @@ class Wiring:
     def _controller(self) -> Arm:
         model = self._config.robot.model
         driver = pkgutil.resolve_name(model.driver)
-        arm: Arm = self._stack.enter_context(driver(self._locked_address, model.name))
+        try:
+            arm: Arm = self._stack.enter_context(driver(self._locked_address, model.name))
+        except DeviceFault as fault:
+            if fault.code != "arm-unreachable" or not self._config.simulated:
+                raise
+            raise DeviceFault(
+                fault.code,
+                f"Cannot talk to the simulated controller at {self._locked_address}. Run `cellcal "
+                "sim serve` with this cell's folder in another terminal, and leave it running.",
+            ) from None
         return arm
 
     @cached_property

@@ -31,7 +31,7 @@ class Taught(Reference):
         if name not in self.tools:
             raise BadInput(
                 "not-taught",
-                f"`reference` is not taught for {name}. Run `cellcal teach reference --tool` with "
-                "that name.",
+                f"`reference` is not taught for {name}. Run `cellcal teach reference --tool "
+                f"{name}`.",
             )
         return self.model_copy(update=dict(self.tools[name]))

@@ -61,9 +61,13 @@ def _next_step(result: Result) -> str | None:
     if result.truth:
         cell = shlex.quote(_short(Path(result.run_dir).parents[1]))
         return f"Open the report, or look for drift with `cellcal check --cell {cell}`."
+    export = "cellcal export"
+    if "-tool" in Path(result.run_dir).name:  # or it would export the usual tool
+        export += f" --from {shlex.quote(_short(result.run_dir))}"
+    if result.simulated:
+        return f"`{export} --allow-simulated`, or look for drift with `cellcal check`."
     return (
-        "Type the TCP into the pendant, `cellcal export` the rest, and then "
-        "`cellcal check --approve`."
+        f"Type the TCP into the pendant, `{export}` the rest, and then `cellcal check --approve`."
     )
 
 

@@ -23,7 +23,7 @@ def jog_onto(
     visit = Visit(gate.scene, gate.joints, start)
     gate.edge(visit.approach(None, g.UP), target)
 
-    wanted = instruction = f"{name}: jog the tip until it just touches {what}."
+    wanted = instruction = f"{name.capitalize()}: jog the tip until it just touches {what}."
     while (shift := engine.operator.jog(station, instruction)) is not None:
         try:
             gate.jog(shift, target)

@@ -83,9 +83,8 @@ def _set_off_warily(engine: Engine, survey: Survey, motion: str) -> float | None
     run = engine.run
     engine.gate.scene = typed_scene(run.config, run.taught, run.chain, survey.base_T_board_m)
     scout_poses(engine.gate.scene)
-    engine.set_off(
-        f"{motion}\nIt begins with a slow view and touch, to check that nothing has moved."
-    )
+    first = "view and touch" if run.config.probe else "view"
+    engine.set_off(f"{motion}\nIt begins with a slow {first}, to check that nothing has moved.")
     engine.announce("Checking that nothing has moved")
     engine.go_to(run.taught.view, SCOUT_SPEED)
     board = sight_board(engine, engine.view("recheck", "view"), survey.calibration)
