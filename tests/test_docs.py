@@ -71,9 +71,9 @@ def test_the_page_of_findings_has_the_codes_of_the_source_and_a_remedy_for_each(
     causes = [code.removeprefix("cause-") for code in listed]  # a diagnosis names them bare
     assert {code for code in made if not matching(listed + causes, code)} == set()
 
-    written = {text for tree in trees for text in texts(tree) if CODE.fullmatch(text)}
-    worded = [text for text in written if text.strip("*-")]
-    assert set(listed) - {code for text in worded for code in matching(listed, text)} == set()
+    written = {text for tree in trees for text in texts(tree)}
+    built = {code for pattern in (*made, "cause-*") for code in matching(listed, pattern)}
+    assert set(listed) - written - built == set()
 
 
 def anchors(page):

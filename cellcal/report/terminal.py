@@ -57,7 +57,7 @@ def _next_step(result: Result) -> str | None:
     if result.verdict != "pass" or not (result.run_dir and result.samples):
         return None
     if "dry-run" in said:
-        return "`cellcal plan`, which scouts the real cell."
+        return "`cellcal plan` if the real cell is not scouted yet, and then `cellcal calibrate`."
     if result.truth:
         cell = shlex.quote(_short(Path(result.run_dir).parents[1]))
         return f"Open the report, or look for drift with `cellcal check --cell {cell}`."
