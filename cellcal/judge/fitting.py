@@ -25,7 +25,8 @@ def board_views(
         raise Refusal(
             "too-few-views",
             f"Only {good} of {len(samples)} views are usable, and {least} are needed. Check that "
-            "nothing hides the board, and board.spec, the focus and the light.",
+            "nothing hides the board, and board.spec, the focus and the light. If it is out of "
+            "sight from the taught `view`, run `cellcal teach view`.",
         )
     arm = run.arm_poses(samples)
     return HandEye.from_pixels(arm, camera.mount, board, camera.size, pixels, choices=choices)
