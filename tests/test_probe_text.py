@@ -198,7 +198,7 @@ def test_a_board_that_never_proves_its_state_is_refused_with_a_hint(keys, script
 def test_a_port_that_another_instance_has_is_refused():
     with (
         scripted(b"0\n") as (board, _),
-        pytest.raises(DeviceFault, match="no other program"),
+        pytest.raises(DeviceFault, match="Close any other program"),
         open_probe(probe_settings(port=board.link.port)),
     ):
         pass
