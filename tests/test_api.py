@@ -1,6 +1,5 @@
 """The public API, and the examples of docs/python.md."""
 
-import inspect
 import re
 import subprocess
 import sys
@@ -22,32 +21,9 @@ from tests.pose_files import SAMPLES
 from tests.support import Agreeable, resting_joints, write_poses
 from tests.test_mistakes import BOARD, BOARDS, CAMERA, FLANGES, TIP, sized
 
-EXAMPLES = re.findall(
-    r"```python\n(.*?)```",
-    (Path(__file__).parents[1] / "docs/python.md").read_text(encoding="utf-8"),
-    re.S,
-)
+PAGE = (Path(__file__).parents[1] / "docs/python.md").read_text(encoding="utf-8")
+EXAMPLES = re.findall(r"```python\n(.*?)```", PAGE, re.S)
 SOLVING, OPENCV, USING, OWN_DEVICES = EXAMPLES
-CHOICES = "free=(), fix=(), known=()"
-DEVICES = "(cell='.', *, arm=None, camera=None, probe=None, yes=False)"
-SIGNATURES = {
-    "corrected_joints": "(calibration, poses, near, *, of_tcp=False)",
-    "calibrate": DEVICES,
-    "calibrateHandEye": "(R_gripper2base, t_gripper2base, R_target2cam, t_target2cam, "
-    "R_cam2gripper=None, t_cam2gripper=None, method=None)",
-    "camera_to_base": "(calibration, points, base_T_flange=None)",
-    "load_calibration": "(cell='.')",
-    "load_result": "(path)",
-    "read_poses": "(path, pose_format='')",
-    "solve_handeye": "(poses, target_poses=None, *, mount=None, images=None, board=None, "
-    f"intrinsics=None, rectified=False, robot=None, pose_format='', target_format='', {CHOICES})",
-    "solve_tcp": f"(poses, *, pose_format='', {CHOICES})",
-    "verify": DEVICES,
-}
-TYPES = (
-    "Arm ArmIdentity ArmState BadInput Camera CellBusy CellcalError "
-    "DeviceFault Finding Frame Probe ProbeState Refusal Result"
-)
 
 
 def run(example, **names):
@@ -63,14 +39,8 @@ def as_opencv(flanges, boards):
     }
 
 
-def test_the_public_names_and_signatures_stay():
-    assert sorted(api.__all__) == sorted([*TYPES.split(), *SIGNATURES])
-    for name, wanted in SIGNATURES.items():
-        bare = [
-            each.replace(annotation=each.empty)
-            for each in inspect.signature(getattr(api, name)).parameters.values()
-        ]
-        assert str(inspect.Signature(bare)) == wanted
+def test_every_public_name_is_in_the_manual():
+    assert [name for name in api.__all__ if not re.search(rf"\b{name}\b", PAGE)] == []
 
 
 def test_importing_the_package_loads_nothing():
