@@ -117,6 +117,30 @@ def test_a_ball_that_a_live_probe_cannot_find_is_a_failed_test(calibrated):
     assert {"ball-not-found", "cause-camera"} <= set(codes(result))
 
 
+@pytest.mark.parametrize("early_mm", [0.1, 0.2, 0.4, 1.5])
+def test_a_false_trip_at_the_pole_is_within_u_or_gives_no_miss(calibrated, monkeypatch, early_mm):
+    station, touch, earlies = calibrated.config.test.order[0], quick.QuickRig.touch, [early_mm]
+
+    def chattering(rig, end):
+        early, depth = earlies.pop() * g.MM if earlies else 0, quick.physics.pre_travel
+        with monkeypatch.context() as patch:
+            patch.setattr(quick.physics, "pre_travel", lambda *given: depth(*given) - early)
+            return touch(rig, end)
+
+    def at_the_station(result):
+        return next(point for point in result.touch_test.points if point.name == station)
+
+    clean = at_the_station(quick.verify(calibrated))
+    monkeypatch.setattr(quick.QuickRig, "touch", chattering)
+    result = quick.verify(calibrated)
+    point = at_the_station(result)
+    if point.miss_mm is None:
+        assert result.verdict == "unproven"
+        assert "tripped falsely" in said(result.model_dump(), "station-not-measured")
+    else:
+        assert np.linalg.norm(point.miss_mm - clean.miss_mm) < point.uncertainty_mm
+
+
 def test_with_a_dead_probe_it_is_a_device_fault(calibrated):
     change_world(calibrated, "probe", alive=False)
     result = verify(calibrated)

@@ -159,6 +159,12 @@ class Stations:
             return sighting
         contacts = [touch for touch in touches if (touch.stage, touch.kind) == (stage, "contact")]
         if len(contacts) >= contacts_needed(config):
+            if [touch for touch in touches if touch.stage == stage][-1].kind == "no-contact":
+                return problem(
+                    CUT_SHORT,
+                    f"The probe met the top of the {station} ball once and not again, so it may "
+                    "have tripped falsely. Check its cable, and run `cellcal verify`.",
+                )
             poses = self.run.arm_poses(contacts)
             return measure_miss(config, self.calibration, config.piece(station), sighting, poses)
         # Only a probe that was then seen to be alive shows that the ball was not there.

@@ -158,14 +158,18 @@ def feel(toucher: Toucher, first: float, over_it: float, pole_within: float) -> 
         for normal in missed if len(missed) <= 2 else []:
             toucher.go_round_to(pole)
             touch_side(normal)
-    toucher.leave()
     return len(toucher.contacts) > len(sides)
 
 
 def touch_tile(engine: Engine, stage: Stage, station: str, target: Target) -> bool:
     """A station's ball may not be where the camera puts it."""
     toucher = Toucher(engine, stage, station, target)
-    return feel(toucher, FIRST_DOUBT, toucher.visit.contact_radius, target.doubt)
+    found = feel(toucher, FIRST_DOUBT, toucher.visit.contact_radius, target.doubt)
+    if found and stage != "arm":
+        # No fit will screen these. The sides check each other, but nothing else checks the pole.
+        found = toucher.touch(toucher.visit.normals(WIDE)[0])
+    toucher.leave()
+    return found
 
 
 def touch_for_tcp(engine: Engine, name: str, centre: Array, doubt: float) -> float:
@@ -176,7 +180,9 @@ def touch_for_tcp(engine: Engine, name: str, centre: Array, doubt: float) -> flo
     config, hover, expected = engine.config, engine.gate.joints, centre
     for _ in range(DEEPER_TRIES):
         toucher = Toucher(engine, "tcp", name, reference_target(config, centre, min(doubt, FELT)))
-        if feel(toucher, doubt, doubt, np.inf):
+        found = feel(toucher, doubt, doubt, np.inf)
+        toucher.leave()
+        if found:
             return float(np.linalg.norm(toucher.centre - expected))
         check_probe(engine, name)
         engine.go_to(hover)
