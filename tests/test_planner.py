@@ -1,17 +1,20 @@
-"""A plan must hold wherever the tiles really lie."""
+"""A plan holds wherever the tiles really lie, as far as the cell has room for that."""
 
 from itertools import product
 
 import numpy as np
 import pytest
 
+from benchmarks.demo_survey import survey_of
+from benchmarks.random_cells import random_cell
 from cellcal import geometry as g
 from cellcal.errors import PathBlocked
 from cellcal.kinematics.chain import Chain
+from cellcal.kinematics.models import MODELS
 from cellcal.plan.aiming import leaning, random_leans, reach, view_turned_to
 from cellcal.plan.fixtures import TILE_PLACE_DOUBT, station_target
 from cellcal.plan.probing import Visit
-from cellcal.plan.stations import station_hovers, typed_target
+from cellcal.plan.stations import plan_stations, station_hovers, typed_target
 from cellcal.records.cell import Cell
 from cellcal.sim.folder import read_world
 from cellcal.sim.physics import controller_links
@@ -46,3 +49,16 @@ def test_the_steepest_accepted_orientation_has_room_wherever_its_tile_lies(plann
         base_T_tile = g.holding(config.piece(station).pattern.centre, turned, place)
         target = station_target(config, station, base_T_tile, typed.doubt)
         assert is_clear(Visit(scene, visits[rejected].hover, target).moves), corner
+
+
+def test_a_tight_cell_is_planned_with_less_room(tmp_path):
+    random = np.random.default_rng([0, 1])
+    cell, world = random_cell(tmp_path, MODELS["ur3e"], random)
+    survey = survey_of(world, random)
+    scene = survey.scene(cell.config, cell.taught, Chain(controller_links(world.arm)))
+    visits = [
+        Visit(scene, tour.stops[-1].joints, typed_target(cell.config, name))
+        for name, tour in plan_stations(scene, survey).items()
+    ]
+    assert all(is_clear(visit.moves) for visit in visits)
+    assert {is_clear(visit.require_room, TILE_PLACE_DOUBT) for visit in visits} == {True, False}

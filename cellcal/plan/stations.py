@@ -49,6 +49,8 @@ _STYLES = (
 _TOUCH_AZIMUTH = 120  # degrees from the view's
 # Where the wanted pose is blocked: other azimuths first, then less roll, but never none.
 _GIVE = np.array(list(product((1, 0.75, 0.5), (0, 30, -30, 60, -60, 100, -100, 140, -140, 180))))
+# Of the doubt in a tile's place. A tight cell gets less room, and the gate stops what goes past it.
+_ROOM = (1, 0.5, 0)
 
 
 def _roll_range(scene: Scene) -> Array:
@@ -172,15 +174,15 @@ def _hover(scene: Scene, name: str, place: Array, roll: float, azimuth: float) -
     target, near = typed_target(scene.config, name), view_turned_to(scene, place)
     rotations = _choices(scene, scene.chain.flange(near)[:3, :3], roll, azimuth)
     reasons = []
-    for pose in station_hovers(scene, name, rotations):
+    for share, pose in product(_ROOM, station_hovers(scene, name, rotations)):
         try:
             hover = reach_one(scene, pose, near)
-            Visit(scene, hover, target).require_room(TILE_PLACE_DOUBT)
+            Visit(scene, hover, target).require_room(share * TILE_PLACE_DOUBT)
         except PathBlocked as blocked:
             reasons.append(blocked)
         else:
             return hover
-    raise reasons[0]
+    raise reasons[-len(rotations)]  # what blocks the wanted pose, with the tile just where typed
 
 
 def station_hovers(scene: Scene, name: str, rotations: Array) -> Array:
