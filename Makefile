@@ -2,7 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 LINKS := cellcal/drivers cellcal/examples cellcal/procedures cellcal/sim
 SOURCE := cellcal drivers examples procedures sim
-PYTEST := pytest -n 3 --dist loadfile --no-loadscope-reorder
+# It must feed the controller's 0.2 s watchdog for a whole job, which a crowded machine may not allow.
+ALONE := tests/test_served_job.py
+pytest = $(1)/pytest -n 3 --dist loadfile --no-loadscope-reorder --ignore $(ALONE) && $(1)/pytest $(ALONE)
 
 .PHONY: demo test test-lowest-direct test-highest lint types windows-types benchmarks setup
 
@@ -12,7 +14,7 @@ demo: setup
 # Many tests start processes, which would each compile the source where caching is turned off.
 test: lint
 	$(BIN)/python -m compileall -q $(SOURCE)
-	$(BIN)/$(PYTEST)
+	$(call pytest,$(BIN))
 
 lint: setup
 	$(BIN)/ruff check .
@@ -36,7 +38,7 @@ test-lowest-direct test-highest: test-%: $(LINKS)
 		--no-deps pyproject.toml > build/$*/versions.txt
 	build/$*/bin/pip install --quiet --constraint build/$*/versions.txt --editable ".[dev]"
 	build/$*/bin/python -m compileall -q $(SOURCE)
-	build/$*/bin/$(PYTEST)
+	$(call pytest,build/$*/bin)
 
 BENCHMARKS := demo_seeds install real_data against_opencv planned_views coverage kinhec_peer speed \
 	random_cells served kills examples verdicts drift ten_years accusations fuzz_readers limits \

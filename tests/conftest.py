@@ -15,7 +15,7 @@ from cellcal.records.cell import Cell
 from cellcal.sim.folder import create_demo_cell
 from tests.support import cellcal
 
-LONGEST_FIRST = ("served_job", "cells", "served_commands", "job", "faults", "check", "resume")
+LONGEST_FIRST = ("cells", "served_commands", "job", "faults", "check", "resume")
 
 
 def pytest_configure():

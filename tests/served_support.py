@@ -35,7 +35,8 @@ def own_host():
 
 @contextmanager
 def sim_serve(folder, *options):
-    with start("sim", "serve", folder, "--host", own_host(), *options) as server:
+    """Its log is left to be seen, since only that gives the cause of a protective stop."""
+    with start("sim", "serve", folder, "--host", own_host(), *options, stderr=None) as server:
         try:
             assert server.stdout.readline().startswith(b"ready")
             yield server
