@@ -159,7 +159,7 @@ def _test(site, reach, tool_kind, tool, random):
     view = max(round(tool["tip_mm"][2] + random.uniform(50, 130)), 250)
     test = {"tiles": "board", "view_mm": view, "jog_sigma_mm": 0.2}
     if tool_kind == "stylus":
-        tile = {"spec": "charuco:7x7:17:13:DICT_5X5_250", "first_id": 100, "ball_mm": 10}
+        tile = {"spec": "charuco:7x7:17:13:DICT_5X5_1000", "first_id": 100, "ball_mm": 10}
         tile |= {"ball_height_mm": 8, "ball_sigma_mm": 0.01, "scale_sigma_percent": 0.005}
         is_moved = reach < 600 or random.random() < 0.25
         test = {"tiles": "moved" if is_moved else "mounted", "view_mm": view, "tile": tile}

@@ -35,7 +35,6 @@ CAUSES = {
     "no free place": "no free table",
     "no room to hold the tool": "no room above the work",
     "inside": "a contradiction",
-    "larger dictionary": "too few marker ids",
 }
 
 

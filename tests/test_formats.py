@@ -202,8 +202,13 @@ def test_thousands_are_read_where_they_cannot_be_decimals(read):
         ("n,x,y,rx,ry,rz\n1,0,0,0,0,0", "ur", "line 1: the header has no column for z."),
         ("n,x,y,z,rx,ry\n1,0,0,0,0,0", "ur", "no column for rz."),
         ("0.1,(0.2),0.3,0,0,0", "ur", "value 2 is '(0.2)'"),
+        (
+            "Touch: [1, 2, 3, 0, 0, 0]\n" * 2 + "Oops, 2, 3, 0, 0, 0]\nTouch: [1, 2, 3, 0, 0, 0]",
+            "ur",
+            "line 3: it has 5 numbers, and other rows have 6",
+        ),
     ],
-    ids=range(19),
+    ids=range(20),
 )
 def test_what_cannot_be_read_for_sure_is_refused_with_its_cause(read, text, words, message):
     with pytest.raises(BadInput) as refused:

@@ -41,6 +41,11 @@ def keep_out(low, high):
             ["shoulder", "keep-out box 1", "Correct"],
         ),
         ("torch", {"tools.torch.direction": [0, -1, 1]}, ["shank", "its body", "Check tip_mm"]),
+        (
+            "wrist-camera",
+            {"test.tile.first_id": 200},
+            ["for its tiles", "DICT_5X5_250 has too few", "Name a larger dictionary"],
+        ),
         ("torch", {"robot.up": [0, 0, -1]}, ["table's normal", "robot.up", "Give"]),
         (
             "fixed-camera",

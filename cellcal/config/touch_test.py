@@ -17,7 +17,6 @@ from cellcal.config.fields import (
     Section,
     Sigma,
     ViewDistance,
-    as_value_error,
     require_millimetres,
 )
 from cellcal.vision.boards import Board
@@ -125,6 +124,11 @@ class Test(Section):
         if (self.tile is None) != (self.tiles == "board"):
             raise ValueError('should have a [test.tile] section, unless tiles = "board"')
         if self.tile:
-            with as_value_error():
-                self.tile.pattern(self.tile_count - 1)  # the dictionary may have too few markers
+            spec = self.tile.spec
+            needed = self.tile.first_id + self.tile_count * len(spec.marker_ids)
+            if spec.marker and needed > len(spec.codes().bytesList):
+                raise ValueError(
+                    f"needs marker ids up to {needed - 1} for its tiles, and {spec.dictionary} has "
+                    "too few. Name a larger dictionary in test.tile.spec, or lower first_id"
+                )
         return self

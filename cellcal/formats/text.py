@@ -136,17 +136,27 @@ def _on_one_line(match: re.Match[str]) -> str:
 
 
 def _mend_broken_rows(lines: list[Line]) -> None:
-    """Where a word stands for one number of a row, make it a cell, which is then refused."""
+    """Put a damaged row back among its like, so that it is refused and not silently left out."""
     wordings = Counter(line.wording for line in lines if line.runs)
     for index, line in enumerate(lines):
         if not (line.words and line.count >= 3 and wordings[line.wording] == 1):
             continue
-        for other in lines[max(0, index - 2) : index + 3]:
-            is_like = len(other.runs) == 1 and wordings[other.wording] > 1
-            counts = (other.count - 1, len(other.words) + 1, other.text.count(":"))
-            if is_like and counts == (line.count, len(line.words), line.text.count(":")):
-                line.runs = [replace(other.runs[0], cells=tokens(line.text)[len(other.words) :])]
-                break
+        rows = [
+            other
+            for other in lines[max(0, index - 2) : index + 3]
+            if len(other.runs) == 1
+            and wordings[other.wording] > 1
+            and other.count == line.count + 1
+        ]
+        if like := next((row for row in rows if _has_a_word_for_a_number(line, row)), None):
+            line.runs = [replace(like.runs[0], cells=tokens(line.text)[len(like.words) :])]
+        elif len(rows) > 2 and len(line.runs) == 1:  # it is among them, and has lost its start
+            line.runs = [replace(rows[0].runs[0], cells=line.runs[0].cells)]
+
+
+def _has_a_word_for_a_number(line: Line, whole: Line) -> bool:
+    has_one_more_word = len(line.words) == len(whole.words) + 1
+    return has_one_more_word and line.text.count(":") == whole.text.count(":")
 
 
 def _require_no_broken_header(path: Path, lines: list[Line], offset: int) -> None:
