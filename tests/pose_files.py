@@ -229,6 +229,7 @@ LENSES = {
     "]\n",
     "opencv 5.1": f"%YAML 1.2\n---\nK: !!opencv-matrix {{rows: 3, cols: 3, dt: d, data: [{_K}]}}\n"
     f"dist: !!opencv-nd-matrix {{sizes: [5], dt: d, data: [{_D}]}}\n",
+    "a comment above": f"# Kamera\n%YAML:1.0\n---\nK: [{_K}]\nD: [{_D}]\n",
     "opencv xml": '<?xml version="1.0"?>\n<opencv_storage><camera_matrix type_id="opencv-matrix">'
     f"<rows>3</rows><cols>3</cols><dt>d</dt>\n<data>{_K.replace(',', '')}</data></camera_matrix>\n"
     f"<distCoeffs><dt>d</dt><data>{_D.replace(',', '')}</data></distCoeffs></opencv_storage>\n",

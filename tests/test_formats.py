@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import re
 import zipfile
 
 import cv2
@@ -221,6 +222,27 @@ def test_one_lens_reads_the_same_from_each_format(tmp_path, name):
     (tmp_path / "lens").write_text(LENSES[name])
     lens = read_intrinsics(tmp_path / "lens", (640, 480))
     assert (lens.pinhole.tolist(), lens.distortion.tolist()) == LENS
+
+
+@pytest.mark.parametrize("broken", ["0.1-", "(0.1)", "n/a"])
+@pytest.mark.parametrize("name", LENSES)
+def test_a_broken_distortion_term_is_never_taken_for_no_distortion(tmp_path, name, broken):
+    text, count = re.subn(r"-0\.1\b|-1\.0e-01", broken, LENSES[name])
+    assert count == 1
+    (tmp_path / "lens").write_text(text)
+    with pytest.raises(BadInput):
+        read_intrinsics(tmp_path / "lens", (640, 480))
+
+
+def test_named_terms_beyond_the_fifth_count_too(tmp_path):
+    pinhole = "fx: 600\nfy: 601\ncx: 322.5\ncy: 241\n"
+    (tmp_path / "lens").write_text(pinhole + "k1: 0\nk2: 0\np1: 0\np2: 0\nk3: 0\nk4: 0.1\n")
+    # To first order, the denominator's k4 is the numerator's -k1.
+    assert read_intrinsics(tmp_path / "lens", None).distortion[0] == pytest.approx(-0.1, abs=0.002)
+
+    (tmp_path / "lens").write_text(pinhole + "k1: 0.1\nk2: 0\nk3: 0\nk4: 0.01\n")
+    with pytest.raises(BadInput, match="fisheye"):
+        read_intrinsics(tmp_path / "lens", None)
 
 
 @pytest.mark.parametrize("suffix", ["yaml", "xml", "json"])

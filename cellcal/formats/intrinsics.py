@@ -28,6 +28,7 @@ DISTORTION_COUNTS = (4, 5, 8, 12, 14)
 _MATRIX = r"camera_?matrix|k|mtx"
 _DERIVED = r"new|optimal|undist|rectif"  # the matrix of images that were undistorted
 _DISTORTION = r"d|dist|distortion|dist(ortion)?[_.]?(coef|param)\w*|coeffs|kc"
+_TERMS = ("k1|kud", "k2", "p1", "p2", "k3", "k4", "k5", "k6")
 _PINHOLES = (("fx", "fy", "cx", "cy"), ("px", "py", "u0", "v0"), ("fx", "fy", "ppx", "ppy"))
 
 Arrays = Sequence[NamedArray]
@@ -91,6 +92,10 @@ def _bad_intrinsics(path: Path, message: str) -> BadInput:
     return BadInput("bad-intrinsics", f"{path}: {message}")
 
 
+def _fisheye(path: Path) -> BadInput:
+    return _bad_intrinsics(path, "it is a fisheye model. Give rectified images with --rectified")
+
+
 def _vectors(array: NamedArray) -> list[Array]:
     """The array's numbers as one vector, or as one for each camera or message that it lists."""
     numbers = array.taking(row for row, cells in enumerate(array.rows) if any(cells)).numbers()
@@ -98,25 +103,26 @@ def _vectors(array: NamedArray) -> list[Array]:
     return [numbers.ravel()] if is_one else list(numbers)
 
 
-def _named(arrays: Arrays, pattern: str) -> list[Array]:
-    """The vectors under each name that ends so, the least nested first."""
+def _arrays_named(arrays: Arrays, pattern: str) -> list[NamedArray]:
+    """Those whose name ends so, the least nested first."""
 
     def name(array: NamedArray) -> str:
         return re.sub(r"[^\w.]+", "_", array.name.lower()).strip("_")
 
-    found = [
-        array
-        for array in arrays
-        if re.fullmatch(rf"(.*\.)?({pattern})", name(array)) and any(map(is_number, array.cells))
-    ]
-    found.sort(key=lambda array: array.name.count("."))
+    found = [array for array in arrays if re.fullmatch(rf"(.*\.)?({pattern})", name(array))]
+    return sorted(found, key=lambda array: array.name.count("."))
+
+
+def _named(arrays: Arrays, pattern: str) -> list[Array]:
+    """The vectors of those arrays that hold numbers."""
+    found = [array for array in _arrays_named(arrays, pattern) if any(map(is_number, array.cells))]
     return [vector for array in found for vector in _vectors(array)]
 
 
 def _lens(path: Path, arrays: Arrays, size: tuple[int, int] | None, rectified: bool) -> Lens:
     models = " ".join(array.cells[0] for array in arrays if "model" in array.name.lower())
     if not rectified and re.search("equidistant|fisheye|kannala", models.lower()):
-        raise _bad_intrinsics(path, "it is a fisheye model. Give rectified images with --rectified")
+        raise _fisheye(path)
     terms: Array
     if rectified:
         projections = [p for p in _named(arrays, "projection_matrix|p") if p.size == 12]
@@ -201,12 +207,7 @@ def _one_pinhole(path: Path, arrays: Arrays) -> Array:
 
 
 def _distortion(path: Path, arrays: Arrays) -> Array:
-    def last(pattern: str) -> float:
-        return float(next((vector[-1] for vector in _named(arrays, pattern)), 0))
-
-    found = _named(arrays, _DISTORTION)
-    if not found and _named(arrays, "k1|kud"):
-        found = [np.array([last(key) for key in ("k1|kud", "k2", "p1", "p2", "k3")])]
+    found = _named(arrays, _DISTORTION) or _from_single_terms(path, arrays)
     if not found and (radial := _named(arrays, "radial_?distortion")):  # MATLAB's
         tangential = _named(arrays, "tangential_?distortion") or [np.zeros(2)]
         found = [np.concatenate([radial[0][:2], tangential[0], radial[0][2:]])]
@@ -217,7 +218,7 @@ def _distortion(path: Path, arrays: Arrays) -> Array:
         for array in arrays
         if len(array.cells) in (4, 5, 8, 14)
         and (array.name in typed or re.search(r"^arr_\d|(?i:dist)", array.name))
-        and is_number(array.cells[0])
+        and any(map(is_number, array.cells))
     ]
     found = found or [_vectors(array)[0] for array in arrays if _could_be_distortion(array)]
     if len({tuple(terms) for terms in found}) > 1:
@@ -227,11 +228,24 @@ def _distortion(path: Path, arrays: Arrays) -> Array:
     return found[0] if found else np.zeros(5)
 
 
+def _from_single_terms(path: Path, arrays: Arrays) -> list[Array]:
+    """The distortion, if each term has its own name. A broken one must not count as zero."""
+    terms = {}
+    for name in _TERMS:
+        filled = [array for array in _arrays_named(arrays, name) if any(array.cells)]
+        if filled:
+            terms[name] = _vectors(filled[0])[0][-1]
+    if terms.get("k4") and "p1" not in terms:
+        raise _fisheye(path)
+    return [np.array([terms.get(name, 0) for name in _TERMS])] if _TERMS[0] in terms else []
+
+
 def _could_be_distortion(array: NamedArray) -> bool:
-    """Whether the array is as long as OpenCV's terms, with tangential ones as small as theirs."""
-    if len(array.cells) not in (5, 8, 14) or not all(map(is_number, array.cells)):
+    """Whether it is as long as OpenCV's terms, with small tangential ones. One may be broken."""
+    broken = [cell for cell in array.cells if not is_number(cell)]
+    if len(array.cells) not in (5, 8, 14) or len(broken) > 1:
         return False
-    return max(abs(to_number(cell)) for cell in array.cells[2:4]) < MAX_TANGENTIAL
+    return not any(abs(to_number(cell)) >= MAX_TANGENTIAL for cell in array.cells[2:4])
 
 
 def _with_five_terms(path: Path, lens: Lens, terms: Array) -> Lens:

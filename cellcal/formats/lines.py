@@ -22,7 +22,7 @@ _NOISE = re.compile(
 _BRACKETS = re.compile(r"""(\(\d+[.,]?\d*\))|[][(){}"'=:]""")
 _WITH_UNIT = re.compile(rf"({NUMBER}(?:,\d+)?)(mm|cm|m|deg|rad|°)")
 # What is meant for a number, though it is none.
-_BROKEN = re.compile(r"[-+−.(]*\d(?!\d*[^\W\d]+$)|.*\d\.\d|[-+]?(?:nan|inf)$|#\S|\?$", re.I)
+_BROKEN = re.compile(r"[-+−.(]*\d(?!\d*[^\W\d]+$)|.*\d\.\d|[-+]?(?:nan|inf|n/a)$|#\S|\?$", re.I)
 _NAMED_AXES = re.compile(r"\bX ?[-+]?\d*\.\d+\W+Y ?[-+.\d]", re.I)
 _AXIS_NAME = re.compile(r"\b(R?[XYZ]|[ABCWPR])(?=[-+]?\.?\d)", re.I)
 _ONLY_NUMBERS = re.compile(r"[-+\d., \teE]*")

@@ -114,7 +114,7 @@ def _without_base64(path: Path, text: str) -> str:
 
 def _read_yaml(builder: _Builder, text: str) -> None:
     # OpenCV's first line is not YAML.
-    text = re.sub(r"\A(\s*)%YAML", r"\1#", text)
+    text = re.sub(r"^([ \t]*)%YAML", r"\1#", text, count=1, flags=re.MULTILINE)
     # Nor are JSON's halves of a character, or the comments that people add to it.
     text = re.sub(r"\\u[dD][89a-fA-F]\w\w|^ *//.*", "", text, flags=re.MULTILINE)
     text = text.replace("\u00a0", " ")
