@@ -87,17 +87,25 @@ def main(runs=5, seed=0, views=25):
     compileall.compile_dir(Path(__file__).parents[1] / "cellcal", quiet=1)
     with tempfile.TemporaryDirectory() as folder:
         short, long = write_recordings(Path(folder, "small"), SMALL, seed, views)
-        commands = theirs(short), ours(short), ours(long), (*CELLCAL, "--help")
+        commands = theirs(short), ours(short), theirs(long), ours(long), (*CELLCAL, "--help")
         turns = [[measure(command) for command in commands] for _ in range(runs)]
-        peer, few, many, helping = np.median(turns, axis=0)
+        peer, few, long_peer, many, helping = np.median(turns, axis=0)
         large = measure(ours(write_recordings(Path(folder, "large"), LARGE, seed, views)[1]))
     planning = np.median([planning_time(seed) for _ in range(runs)])
 
     ratio, growth, count = few[0] / peer[0], many[0] / few[0], TIMES * views
+    long_ratio = many[0] / long_peer[0]
     rows = [
         (f"OpenCV script, {views} views", peer, "", True),
         (f"solve handeye, {views} views", few, f"{ratio:.2f} times, at most 2.5", ratio <= 2.5),
-        (f"{count} views (links)", many, f"{growth:.1f} times, at most {TIMES}", growth <= TIMES),
+        (f"OpenCV script, {count} views (links)", long_peer, "", True),
+        (
+            f"solve handeye, {count}",
+            many,
+            f"{long_ratio:.2f} times, at most 1.5",
+            long_ratio <= 1.5,
+        ),
+        (f"The same, over {views}", many, f"{growth:.1f} times, at most {TIMES}", growth <= TIMES),
         (f"{count} views of 5 MP (links)", large, "under 1000 MB", large[1] < 1000),
         ("make_plan", (planning, None), "under 5 s", planning < 5),
         ("cellcal --help", helping, "under 0.3 s", helping[0] < 0.3),
