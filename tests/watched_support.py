@@ -20,6 +20,7 @@ from cellcal.sim import physics
 from cellcal.sim.devices import VirtualClock
 from cellcal.sim.folder import create_demo_cell, read_world
 from cellcal.sim.render import Renderer
+from cellcal.sim.truth import in_parent
 from cellcal.vision.identify import spec_of
 from tests.served_support import start
 
@@ -92,12 +93,7 @@ class MovedByOthers:
         return np.linalg.inv(camera) @ self.base_T_board
 
     def error_mm(self, camera_pose):
-        camera = self.world.camera
-        true = (
-            camera.flange_T_camera
-            if camera.stand is None
-            else camera.stand @ camera.flange_T_camera
-        )
+        true = in_parent(self.world, self.world.camera)
         return 1000 * np.linalg.norm((np.array(camera_pose) - true)[:3, 3])
 
     def slip(self, shift_mm):
