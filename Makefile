@@ -46,7 +46,7 @@ test-lowest-direct test-highest: test-%: $(LINKS)
 	$(call pytest,build/$*/bin)
 
 BENCHMARKS := demo_seeds examples real_cells random_cells mesh_clearance served kills install \
-	regions verdicts corrected_arm factory_lens drift heat ten_years hints listening page \
+	regions verdicts corrected_arm factory_lens drift heat ten_years hints by_hand listening page \
 	real_data imperfect_arms slips accusations file_cases wide_lens against_opencv kinhec_peer \
 	coverage planned_views speed fuzz_readers limits arm_calibration ripple_spectrum mutations
 

@@ -96,10 +96,14 @@ def compare(
             _miss(world, belief, job, name) for job in jobs for name in job.views
         )
         figures["region_p95_mm"] = 1000 * max(
-            np.percentile(list(_region_misses(world, belief, region, name)) or [OUT_OF_SIGHT], 95)
-            for name, region in regions.items()
+            region_p95(world, belief, region, name) for name, region in regions.items()
         )
     return Truth.model_validate(figures)
+
+
+def region_p95(world: World, belief: Belief, region: RegionJobs, camera: str) -> float:
+    misses = list(_region_misses(world, belief, region, camera))
+    return float(np.percentile(misses or [OUT_OF_SIGHT], 95))
 
 
 def in_parent(world: World, camera: TrueCamera) -> Array:

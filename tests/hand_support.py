@@ -49,26 +49,27 @@ class Hand:
     def pose(self, name, instruction, feedback):
         step, _, station = name.partition(", ")
         if step.startswith("Pose"):
-            self._set_tip(POINT, TIP_LEANS[int(step.split()[1]) - 1])
+            self.set_tip(POINT, TIP_LEANS[int(step.split()[1]) - 1])
         elif step == "View":
-            self._lay_and_view(station)
+            self.lay_and_view(PLACES[station])
         else:
             board, slip = self.moved.world.board, self.slips.pop(0) if self.slips else 0
             squares = np.array([1.0, 1.0]) if step == "Touch" else np.array(board.squares) - 1.0
             corner = physics.carry(board.base_T_plate, physics.printed(board, squares + slip))
-            self._set_tip(corner, TEST_LEANS[list(PLACES).index(station)])
+            self.set_tip(corner, TEST_LEANS[list(PLACES).index(station)])
 
-    def _lay_and_view(self, station):
+    def lay_and_view(self, place):
+        """With the board's middle at this X and Y."""
         moved = self.moved
         board = moved.world.board
         middle = physics.carry(board.base_T_plate, physics.middle_of(board))
-        shift = physics.rigid(np.append(PLACES[station] - middle[:2], 0), np.zeros(3))
+        shift = physics.rigid(np.append(place - middle[:2], 0), np.zeros(3))
         laid = replace(board, base_T_plate=shift @ board.base_T_plate)
         moved.world = moved.world.with_plate(board, laid)
         moved.go(moved.full_cell.taught.views[""])
         moved.go_somewhere()
 
-    def _set_tip(self, point, lean):
+    def set_tip(self, point, lean):
         moved = self.moved
         flange, tip = self._upright.copy(), moved.world.probe.tip
         flange[:3, :3] = Rotation.from_rotvec(lean, degrees=True).as_matrix() @ flange[:3, :3]

@@ -119,6 +119,13 @@ def test_a_picture_is_not_used_while_the_arm_creeps_or_the_camera_fails(
     assert not (cell.folder / "runs").exists()
 
 
+def test_a_picture_of_another_size_than_stated_is_no_sample(moved, tmp_path):
+    cell = moved.watched_cell(tmp_path, **{"camera.size_px": [640, 480]})
+    with listening(moved, cell) as (port, _), Client(port) as client:
+        assert "gives 1280x720. Correct camera.size_px" in client("pose", as_ur(moved.flange))
+    assert journal(cell) == []
+
+
 def test_settings_that_were_edited_meanwhile_take_no_sample(moved, cell, port):
     path = cell.folder / "cell.toml"
     path.write_text(path.read_text().replace("eye-in-hand", "eye-to-hand"))

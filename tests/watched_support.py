@@ -48,8 +48,8 @@ class MovedByOthers:
     notes = ()
     sight = "clear"
 
-    def __init__(self, folder, mount="eye-in-hand", seed=0):
-        self.full_cell = create_demo_cell(folder, seed, EXAMPLES[mount])
+    def __init__(self, folder, mount="eye-in-hand", seed=0, arm_kind="ordinary"):
+        self.full_cell = create_demo_cell(folder, seed, EXAMPLES[mount], arm_kind=arm_kind)
         self.mount, self.world = mount, read_world(self.full_cell)
         self.pattern = self.full_cell.workcell.cameras[0].pattern
         self.random, self.clock = np.random.default_rng(seed), VirtualClock()

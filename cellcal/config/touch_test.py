@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from cellcal.arrays import Array
 from cellcal.config.fields import (
@@ -24,6 +24,14 @@ from cellcal.vision.boards import Board
 LEAST_STATIONS, MOST_STATIONS = 5, 20
 USUAL_JOG_SIGMA_MM = 0.15
 FROM_PERCENT = AfterValidator(lambda percent: percent / 100)
+
+
+def _in_millimetres(position: Array) -> Array:
+    require_millimetres(position)
+    return position
+
+
+Place = Annotated[Position, AfterValidator(_in_millimetres)]
 
 
 class TileSection(Section):
@@ -46,30 +54,18 @@ class TileSection(Section):
 
 class StationSection(Section):
     name: Name
-    position: Position = Field(alias="place_mm")  # of the middle of its tile's face, roughly
+    position: Place = Field(alias="place_mm")  # of the middle of its tile's face, roughly
     normal: Direction | None = None  # the table's
-
-    @field_validator("position")
-    @classmethod
-    def _is_in_mm(cls, position: Array) -> Array:
-        require_millimetres(position)
-        return position
 
 
 class Places(Section):
     """The five usual stations, which lie as the table does."""
 
-    near: Position
-    far: Position
-    left: Position
-    right: Position
-    max_reach: Position
-
-    @field_validator("*")
-    @classmethod
-    def _is_in_mm(cls, position: Array) -> Array:
-        require_millimetres(position)
-        return position
+    near: Place
+    far: Place
+    left: Place
+    right: Place
+    max_reach: Place
 
 
 class Test(Section):

@@ -152,10 +152,9 @@ class StationMisses:
                 MISPLACED,
                 f"At the {station.name} station, the camera puts {tile.name} at "
                 f"{np.round(middle / g.MM).tolist()} mm, leaning by {np.degrees(tilt):.0f}°. That "
-                "is "
-                "not near its typed place or slope, so it was not touched. If it is really there, "
-                "correct the station in cell.toml. If not, the camera has moved or the tile's size "
-                "is wrong.",
+                "is not near its typed place or slope, so it was not touched. If it is really "
+                "there, correct the station in cell.toml. If not, the camera has moved or the "
+                "tile's size is wrong.",
             )
         return sighting
 

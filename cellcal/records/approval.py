@@ -12,7 +12,7 @@ from cellcal.model.identity import ArmIdentity
 from cellcal.motion.plan import Plan
 from cellcal.records import storage
 from cellcal.records.plan_file import StoredPlan
-from cellcal.records.run import Settings
+from cellcal.records.settings import Settings
 from cellcal.records.terms import Terms, changes_since, written_terms
 
 EDITED_PLAN = "the plan's file"

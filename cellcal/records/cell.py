@@ -21,7 +21,8 @@ from cellcal.errors import BadInput
 from cellcal.formats.files import read_text
 from cellcal.records import storage
 from cellcal.records.approval import Approval
-from cellcal.records.run import Run, Settings
+from cellcal.records.run import Run
+from cellcal.records.settings import Settings
 
 # The plan for the next calibration, and the one that drift checks replay.
 Approved = Literal["approved", "approved-check"]

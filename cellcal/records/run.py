@@ -3,24 +3,19 @@
 import math
 import shutil
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 import cv2
 import numpy as np
 from pydantic import Field
 
 from cellcal.arrays import Array, Image
-from cellcal.config.settings import Config
-from cellcal.config.taught import Taught
-from cellcal.config.to_workcell import to_workcell
-from cellcal.config.watched import WatchedConfig, describes_motion
 from cellcal.errors import BadInput
 from cellcal.estimate.choices import Choices
 from cellcal.evaluate.recording import Recording, views_by
@@ -28,12 +23,11 @@ from cellcal.formats.images import detect_in_files
 from cellcal.model.chain import Chain
 from cellcal.model.identity import ArmIdentity
 from cellcal.model.sample import Sample, Stage
-from cellcal.model.watched import WatchedCell
-from cellcal.model.workcell import TaughtPoses, Workcell
 from cellcal.motion.plan import Plan
 from cellcal.records import storage
 from cellcal.records.journal import append_sample, drop_torn_line, read_samples
 from cellcal.records.plan_file import StoredPlan
+from cellcal.records.settings import Settings
 from cellcal.result import CameraIdentity, Result
 from cellcal.vision.boards import Board
 
@@ -75,86 +69,6 @@ class RunInfo:
             self.require_driven()
             raise BadInput("bad-key", f"run.json names no arm. {storage.RESTORE}")
         return self.identity
-
-
-class Settings:
-    """A folder with a cell's settings: the cell itself, or a run's copy of them."""
-
-    def __init__(self, folder: Path, tool: str | None = None) -> None:
-        self.folder, self._tool = folder.resolve(), tool
-
-    @property
-    def cell_folder(self) -> Path:
-        """Where the files lie that the settings name."""
-        return self.folder
-
-    @cached_property
-    def _as_written(self) -> Config:
-        if "workspace" not in self._document and self._is_whole_for_watching():
-            raise BadInput(
-                "watch-only",
-                f"{self.folder / 'cell.toml'} describes a cell that cellcal only watches, with "
-                "`record` and `listen`. To let it move the arm, describe the tool and the table "
-                "too: `cellcal init` does so in a new folder.",
-            )
-        return storage.read_toml(self.folder / "cell.toml", Config)
-
-    @cached_property
-    def _document(self) -> dict[str, Any]:
-        return storage.read_toml(self.folder / "cell.toml", dict[str, Any])
-
-    @cached_property
-    def for_watching(self) -> WatchedConfig:
-        return storage.read_toml(self.folder / "cell.toml", WatchedConfig)
-
-    def _is_whole_for_watching(self) -> bool:
-        with suppress(BadInput):
-            return bool(self.for_watching.every_camera) and "probe" not in self._document
-        return False
-
-    @cached_property
-    def stated(self) -> Config | WatchedConfig:
-        """The settings of any cell. `config` is there only if they let cellcal move the arm."""
-        return self.config if describes_motion(self._document) else self.for_watching
-
-    @property
-    def is_as_read(self) -> bool:
-        """Whether cell.toml still says what it said when it was first read."""
-        return self._document == Settings(self.folder)._document
-
-    def watched(self, camera: str) -> WatchedCell:
-        return self.for_watching.to_model(camera, self.stated.tool_name)
-
-    @property
-    def other_tool(self) -> str | None:
-        """The tool in use, unless it is the usual one."""
-        return self._tool if self._tool and self._tool != self._as_written.tool_name else None
-
-    @cached_property
-    def config(self) -> Config:
-        return self._as_written.using(self.other_tool) if self.other_tool else self._as_written
-
-    @cached_property
-    def workcell(self) -> Workcell:
-        return to_workcell(self.config)
-
-    @property
-    def is_taught(self) -> bool:
-        return (self.folder / "taught.toml").exists() and not self.config.to_teach
-
-    @cached_property
-    def taught(self) -> TaughtPoses:
-        path = self.folder / "taught.toml"
-        if subjects := self.config.to_teach:
-            raise BadInput(
-                "not-taught",
-                f"cell.toml has only a suggestion for the {' and the '.join(subjects)}. Run "
-                "`cellcal teach`, or type in your own numbers and remove the key to_teach.",
-            )
-        if not path.exists():
-            raise BadInput("not-taught", f"{path} does not exist. Run `cellcal teach`.")
-        taught = storage.read_toml(path, Taught, "Correct it there, or run `cellcal teach`.")
-        return taught.poses(self.workcell, self.other_tool)
 
 
 class Run(Settings, Recording):

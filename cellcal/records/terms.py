@@ -21,7 +21,8 @@ from cellcal.errors import BadInput
 from cellcal.model.chain import Chain
 from cellcal.model.identity import ArmIdentity
 from cellcal.records import storage
-from cellcal.records.run import Run, Settings
+from cellcal.records.run import Run
+from cellcal.records.settings import Settings
 from cellcal.result import CameraIdentity
 
 Terms = dict[str, Any]

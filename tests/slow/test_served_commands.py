@@ -19,17 +19,6 @@ from tests.ur_support import Observer, wait_until
 UNLOCKED = ["camera-focus-unlocked", "camera-exposure-unlocked"]  # the camera is a stream
 
 
-@pytest.fixture
-def folder(tmp_path):
-    return tmp_path / "cell"
-
-
-@pytest.fixture
-def remote(folder):
-    with provokable(folder, time_scale=1) as remote:
-        yield remote
-
-
 def as_real(folder):
     """The devices are still the served ones, on loopback."""
     path = folder / "cell.toml"

@@ -12,7 +12,7 @@ from cellcal.records.cell import Cell
 from cellcal.sim.folder import read_world
 from cellcal.sim.physics import reported_flange
 from tests.released_cells import RELEASED
-from tests.served_support import command, provokable
+from tests.served_support import command
 from tests.support import codes, errors
 from tests.test_bundle import contents
 
@@ -22,17 +22,6 @@ sys.modules.update(dict.fromkeys(["rtde_control", "rtde_receive"]))
 from cellcal.cli.main import main
 main()
 """
-
-
-@pytest.fixture
-def folder(tmp_path):
-    return tmp_path / "cell"
-
-
-@pytest.fixture
-def remote(folder):
-    with provokable(folder, time_scale=1) as remote:
-        yield remote
 
 
 def look(remote, expression):
