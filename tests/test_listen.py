@@ -122,7 +122,7 @@ def test_a_picture_is_not_used_while_the_arm_creeps_or_the_camera_fails(
 def test_a_picture_of_another_size_than_stated_is_no_sample(moved, tmp_path):
     cell = moved.watched_cell(tmp_path, **{"camera.size_px": [640, 480]})
     with listening(moved, cell) as (port, _), Client(port) as client:
-        assert "gives 1280x720. Correct camera.size_px" in client("pose", as_ur(moved.flange))
+        assert client("pose", as_ur(moved.flange)) == "error camera-size"
     assert journal(cell) == []
 
 
