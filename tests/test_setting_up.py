@@ -93,8 +93,20 @@ def test_the_camera_that_is_picked_brings_its_driver(answers, driver, size, tmp_
     assert (camera.driver, camera.size) == (driver, size)
 
 
+def test_the_file_reminds_only_of_what_was_left_open(tmp_path):
+    class WithAnAddress(Answering):
+        def text(self, question):
+            return "cell-7" if "controller" in question else ""
+
+    session.init_by_questions(tmp_path, WithAnAddress({"Which kit": "webcam"}))
+    text = (tmp_path / "cell.toml").read_text()
+    assert Cell(tmp_path).config.robot.host == "cell-7"
+    assert "# host = " not in text
+    assert "# device = " in text
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="it needs a pseudo-terminal")
-@pytest.mark.parametrize("typed", ["webcam\n\n\nnan\n1.5\n" + "\n" * 20, "webcam\n\x04"])
+@pytest.mark.parametrize("typed", ["webcam\n\n\nnan\n1,500\n1,5 mm\n" + "\n" * 20, "webcam\n\x04"])
 def test_in_a_terminal_init_asks_again_after_a_bad_answer_and_writes_nothing_if_left(
     typed, tmp_path
 ):
@@ -110,6 +122,7 @@ def test_in_a_terminal_init_asks_again_after_a_bad_answer_and_writes_nothing_if_
         assert (done.returncode, list(tmp_path.iterdir())) == (2, [])
     else:
         assert "Give a number from" in done.stderr
+        assert "Give a number, such as" in done.stderr
         assert Cell(tmp_path).workcell.tolerance == pytest.approx(1.5 * g.MM)
 
 

@@ -1,10 +1,22 @@
 """Questions at a terminal. They go to standard error, like all that is not a result."""
 
+import re
 from collections.abc import Mapping
 
 from rich.prompt import FloatPrompt, Prompt
 
 from cellcal.console import plain_console, say
+
+
+class _NumberPrompt(FloatPrompt):
+    """As people type a length: also with a decimal comma, or with its unit."""
+
+    validate_error_message = "Give a number, such as 12.5."
+
+    def process_response(self, value: str) -> float:
+        number = value.strip().lower().removesuffix("mm")
+        # 1,200 could mean thousands, so that is asked again.
+        return super().process_response(re.sub(r",(?=\d\d?\s*$)", ".", number))
 
 
 class TerminalInterviewer:
@@ -28,7 +40,7 @@ class TerminalInterviewer:
 
     def number(self, question: str, default: float, least: float, most: float) -> float:
         while True:
-            answer = FloatPrompt.ask(
+            answer = _NumberPrompt.ask(
                 question, console=self._console, default=round(float(default), 1)
             )
             if least <= answer <= most:

@@ -1,5 +1,6 @@
 """The questions that turn one of the examples into the user's own cell.toml."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from cellcal.config.editing import edited
 from cellcal.config.outlines import Outline, gripper_box, outlines, wrist_camera_box
 from cellcal.model.arm_model import MODELS, arm_model
 
@@ -64,6 +66,16 @@ class Answers:
     kit: str
     keys: Keys  # to set in the kit's file, or to remove where they are None
     unasked: list[str]  # sizes that are still the example's
+
+    @property
+    def text(self) -> str:
+        """The cell.toml, without the example's reminders of keys that now have a value."""
+        text = example_text(self.kit)
+        for key, value in self.keys.items():
+            if value is not None:
+                name = re.escape(key.rpartition(".")[2])
+                text = re.sub(rf"^# {name} = .*\n", "", text, flags=re.MULTILINE)
+        return edited(text, self.keys)
 
 
 def example_text(kit: str) -> str:

@@ -86,17 +86,19 @@ class Cell(Settings):
     @classmethod
     def create(cls, folder: Path, values: Mapping[str, Any], example: str = "wrist-camera") -> Self:
         """A new cell from an example, with these keys set."""
-        cls.require_none_in(folder)
-        folder.mkdir(parents=True, exist_ok=True)
-        _write_settings(folder, edited(example_text(example), values))
-        return cls(folder)
+        return cls.from_text(folder, edited(example_text(example), values))
 
     @classmethod
     def create_watched(cls, folder: Path, values: Mapping[str, Any]) -> Self:
         """A new cell that cellcal only watches, with these keys."""
+        return cls.from_text(folder, edited(NEW_CELL, values), WatchedConfig)
+
+    @classmethod
+    def from_text(cls, folder: Path, text: str, kind: type = Config) -> Self:
+        """A new cell with this cell.toml."""
         cls.require_none_in(folder)
         folder.mkdir(parents=True, exist_ok=True)
-        _write_settings(folder, edited(NEW_CELL, values), WatchedConfig)
+        _write_settings(folder, text, kind)
         return cls(folder)
 
     def with_settings(self, values: Mapping[str, Any]) -> "Cell":

@@ -10,7 +10,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from cellcal.config.editing import edited
 from cellcal.config.form import Field, FormInterviewer, fields_of, mistakes_by_key
-from cellcal.config.questions import example_text, interview
+from cellcal.config.questions import interview
 from cellcal.config.settings import Config
 from cellcal.config.to_workcell import to_workcell
 from cellcal.errors import BadInput
@@ -36,8 +36,7 @@ def questions(answers: Mapping[str, object]) -> Form:
     ask = FormInterviewer(answers)
     found = interview(ask)
     try:
-        text = edited(example_text(found.kit), found.keys)
-        config = storage.parse(text, Config, "These answers", tomllib.loads, remedy="")
+        config = storage.parse(found.text, Config, "These answers", tomllib.loads, remedy="")
     except BadInput as error:
         return Form(ask.fields, ask.mistakes, [error.message])
     return Form(ask.fields, ask.mistakes, view=view_of_description(to_workcell(config)))

@@ -55,7 +55,7 @@ def init_by_questions(folder: Path, ask: Interviewer) -> Result:
     """Write a cell.toml from a person's answers. Its table and stations are then to be taught."""
     Cell.require_none_in(folder)
     answers = interview(ask)
-    cell = Cell.create(folder, answers.keys, answers.kit)
+    cell = Cell.from_text(folder, answers.text)
     result = Result(
         files=[str(cell.folder / "cell.toml")],
         outcome="Rehearse it with `cellcal calibrate --dry-run`. At the robot, go on with "
