@@ -28,7 +28,7 @@ from tests.test_mistakes import BOARD, BOARDS, CAMERA, FLANGES, TIP, drawn
 from tests.test_watch_schedule import home  # noqa: F401
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
 SOURCES = [
     path
     for folder in ("cellcal", "drivers", "procedures", "sim")
@@ -104,7 +104,12 @@ def test_the_manual_has_every_key_of_a_cell_with_its_true_default():
 
 def anchors(page):
     headings = re.findall(r"^#+ (.*)$", page.read_text("utf-8"), re.M)
-    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_no_two_headings_share_an_anchor(page):
+    assert len(anchors(page)) == len(set(anchors(page)))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

@@ -1,4 +1,4 @@
-"""The public API, and the examples of docs/reference/python.md."""
+"""The public API, and the examples of docs/reference/commands.md."""
 
 import contextlib
 import inspect
@@ -26,7 +26,7 @@ from tests.released_cells import released_cell
 from tests.support import Agreeable, resting_joints, write_poses
 from tests.test_mistakes import BOARD, BOARDS, CAMERA, FLANGES, TIP, sized
 
-PAGE = (Path(__file__).parents[2] / "docs/reference/python.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/reference/commands.md").read_text(encoding="utf-8")
 EXAMPLES = re.findall(r"```python\n(.*?)```", PAGE, re.S)
 SOLVING, OPENCV, USING, OWN_DEVICES, OWN_OPERATOR = EXAMPLES
 
