@@ -11,7 +11,7 @@ from cellcal.errors import PathBlocked
 from cellcal.model.stations import PLACEMENT_UNCERTAINTY, SURFACE_R_PATTERN
 from cellcal.motion.aiming import facing, random_tilts, reach, tilted
 from cellcal.motion.probing import TouchPattern
-from cellcal.motion.stations import plan_stations, station_hovers, typed_target
+from cellcal.motion.stations import plan_stations, station_hovers, tight_stations, typed_target
 from cellcal.records.cell import Cell
 from cellcal.sim.folder import read_world
 
@@ -65,11 +65,13 @@ def test_a_station_in_a_tight_place_is_planned_with_less_room(taught):
     world, workcell = read_world(cell), cell.workcell
     coarse = coarse_truth(cell, world)
     scene = scene_of(cell, world, coarse)
+    tours = plan_stations(scene, coarse)
     patterns = {
         name: TouchPattern(
             scene, tour.joints[-1], typed_target(workcell, workcell.test.station(name))
         )
-        for name, tour in plan_stations(scene, coarse).items()
+        for name, tour in tours.items()
     }
     assert all(is_clear(pattern.moves) for pattern in patterns.values())
     assert [name for name, pattern in patterns.items() if not has_room(pattern)] == ["left"]
+    assert tight_stations(scene, tours) == ["left"]

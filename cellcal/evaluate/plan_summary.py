@@ -12,7 +12,7 @@ from cellcal.motion.preview import Leg
 from cellcal.motion.probing import NEW_ORIENTATION_UNCERTAINTY, TouchPattern
 from cellcal.motion.routes import NO_TOUR, Tour
 from cellcal.motion.scene import Move, Scene
-from cellcal.motion.stations import scene_at, typed_target
+from cellcal.motion.stations import scene_at, tight_stations, typed_target
 from cellcal.result import PlanSummary
 
 USUAL_TILE_UNCERTAINTY = 2 * g.MM  # between that of the first side touches and that of the last
@@ -60,6 +60,12 @@ def describe_plan(scene: Scene, plan: Plan) -> PlanDescription:
     ]
     if p95 is not None:
         lines.append(prospect(workcell, plan, p95))
+    if tight := tight_stations(scene, plan.stations):
+        lines.append(
+            f"There is little room at these stations: {', '.join(tight)}. If a tile or board lies "
+            "off its typed place there, the arm stops short of it. Lay it exactly, or move the "
+            "station into the open."
+        )
     if plan.tcp_correction_limit:
         lines.append(
             f"If a check finds the tip bent by up to {plan.tcp_correction_limit / g.MM:g} mm, it "

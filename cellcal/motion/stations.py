@@ -176,6 +176,20 @@ def station_hover(
         )
 
 
+def tight_stations(scene: Scene, tours: Mapping[str, Tour]) -> list[str]:
+    """Those that were planned with less room than a tile that is off its position may need."""
+    tight = []
+    for station in scene.workcell.stations:
+        there, hover = scene.with_board_at(station.name), tours[station.name].joints[-1]
+        try:
+            TouchPattern(there, hover, typed_target(scene.workcell, station)).require_room(
+                PLACEMENT_UNCERTAINTY
+            )
+        except PathBlocked:
+            tight.append(station.name)
+    return tight
+
+
 def typed_target(workcell: Workcell, station: Station) -> Target:
     """A station's target above its typed position, as uncertain as its first touches find it."""
     target = station.tile.target.transformed(station.base_T_tile)
