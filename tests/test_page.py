@@ -12,6 +12,8 @@ from cellcal.drivers import clock
 from cellcal.drivers.protocols import Jog
 from cellcal.errors import DeviceFault
 from cellcal.geometry import MM
+from cellcal.records.cell import Cell
+from cellcal.session import describing
 from cellcal.sim.folder import create_demo_cell
 from cellcal.web.link import SILENCE_LIMIT, Answer, Outbox, Signals
 from cellcal.web.operator import PageOperator
@@ -178,3 +180,9 @@ def test_a_jog_is_one_step_along_the_surface_and_takes_no_earlier_press():
         page.close()
         with pytest.raises(DeviceFault, match="has ended"):
             step.result()
+
+
+def test_a_new_cell_is_asked_for_what_its_own_camera_needs(tmp_path):
+    Cell.create(tmp_path, {"camera.driver": "realsense"}, "gripper")
+    (device,) = [each for each in describing.settings(tmp_path).fields if "device" in each.key]
+    assert "serial number" in device.help

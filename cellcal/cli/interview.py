@@ -48,4 +48,4 @@ class TerminalInterviewer:
             say(self._console, f"Give a number from {least:g} to {most:g}.")
 
     def text(self, question: str) -> str:
-        return Prompt.ask(question, console=self._console)
+        return Prompt.ask(f"{question} (Enter skips it)", console=self._console)

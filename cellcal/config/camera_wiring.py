@@ -31,6 +31,12 @@ DRIVER_KEYS = {
     "command": {"command", "delay_ms", "timeout_ms"},
     OWN_CLASS: {"options"},
 }
+_SERIAL_NUMBER = "its serial number, if there are several of its make"
+DEVICE_WORDS = {
+    "opencv": "a number, a path, or a stream's URL",
+    "realsense": _SERIAL_NUMBER,
+    "basler": _SERIAL_NUMBER,
+}
 
 
 def _driver(driver: str) -> str:

@@ -89,7 +89,7 @@ def interview(ask: Interviewer) -> Answers:
     model = ask.choice("Which arm is it?", models, example["robot"]["model"])
     keys: Keys = {
         "robot.model": model,
-        "robot.host": ask.text("The controller's address, or Enter to give it later") or None,
+        "robot.host": ask.text("The controller's address, if you know it yet") or None,
         "tolerance_mm": ask.number(
             "The tolerance to prove, in mm", example["tolerance_mm"], 0.1, 20
         ),
@@ -154,9 +154,9 @@ def _camera(ask: Interviewer, example: Keys) -> Keys:
 
 def _connection(ask: Interviewer, driver: str) -> Keys:
     if driver == "opencv":
-        device = ask.text("The camera's number, path or URL, or Enter to give it later")
+        device = ask.text("The camera's number, path or URL, if you know it yet")
         return {"camera.device": device or None}
-    serial = ask.text("The camera's serial number, or Enter if it is the only one of its make")
+    serial = ask.text("The camera's serial number, if there are several of its make")
     keys: Keys = {"camera.driver": driver, "camera.device": serial or None}
     if driver == "realsense":
         keys["camera.size_px"] = REALSENSE_SIZE

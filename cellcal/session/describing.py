@@ -8,6 +8,7 @@ from typing import Any
 
 from tomlkit.exceptions import TOMLKitError
 
+from cellcal.config.camera_wiring import DEVICE_WORDS
 from cellcal.config.editing import edited
 from cellcal.config.form import Field, FormInterviewer, fields_of, mistakes_by_key
 from cellcal.config.questions import interview
@@ -65,8 +66,9 @@ def _addresses(cell: Cell) -> list[Field]:
     if cell.config.simulated:
         return []
     devices = [
-        Field(camera.key("camera.device"), "", "a number, a path, or a stream's URL")
+        Field(camera.key("camera.device"), "", words)
         for camera in cell.workcell.cameras
+        if (words := DEVICE_WORDS.get(cell.config.every_camera[camera.name].driver))
     ]
     return [Field("robot.host", "", "the controller's address"), *devices]
 

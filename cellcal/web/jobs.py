@@ -47,8 +47,10 @@ def _connect(folder: Path, supplied: Supplied) -> Result:
     """The page connects before it teaches, so untaught poses are nothing wrong yet."""
     result = session.doctor(folder, supplied)
     findings = [finding for finding in result.findings if finding.code != "not-taught"]
-    if not result.exit_code or any(finding.severity == "error" for finding in findings):
+    if not result.exit_code:
         return result.updated(findings=findings)
+    if any(finding.severity == "error" for finding in findings):
+        return result.updated(findings=findings, outcome="Put this right, and check again.")
     return Result(findings=findings, outcome="Every device answers.")
 
 

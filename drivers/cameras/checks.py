@@ -61,8 +61,8 @@ def lock_note(control: str, value: int, stated: int | None) -> Finding:
         return info(f"camera-{control}", f"The {control} is locked at {value}.")
     return warning(
         f"camera-{control}-unstated",
-        f"The {control} is held as it was found. Set camera.{control} = {value}, so that every "
-        "run uses the same.",
+        f"The {control} is held as it was found. Set camera.{control} = {value} before you "
+        "calibrate, so that every run uses the same.",
     )
 
 

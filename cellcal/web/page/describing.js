@@ -68,8 +68,7 @@ async function interview(page) {
     // A choice may change the questions that follow, and their defaults.
     if (!asked || Object.keys(changed?.options ?? {}).length) {
       asked = fields.slice(1).map((each) => {
-        const label = each.key.replace(", or Enter to give it later", " (may wait)");
-        const made = field(each, label, answers.value[each.key], (value) => {
+        const made = field(each, each.key, answers.value[each.key], (value) => {
           answer(each.key, value);
           return update(each);
         });
