@@ -4,7 +4,7 @@ LINKS := cellcal/drivers cellcal/examples cellcal/procedures cellcal/sim
 SOURCE := cellcal drivers examples procedures sim
 pytest = $(1)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test test-slow test-lowest-direct test-highest lint types windows-types benchmarks pictures setup
+.PHONY: demo test test-slow test-lowest-direct test-highest lint types windows-types benchmarks pictures screenshots setup
 
 demo: setup
 	$(BIN)/cellcal demo
@@ -59,6 +59,14 @@ benchmarks: setup
 
 pictures: setup
 	$(BIN)/python docs/pictures/draw.py
+
+# It needs Chromium, and what `make test-slow` installs.
+screenshots: setup
+	CELLCAL_SCREENSHOTS=build/screens $(BIN)/pytest tests/slow/alone -k from_an_empty_folder
+	cp build/screens/describe.png docs/pictures/browser-describe.png
+	cp build/screens/approve-job.png docs/pictures/browser-approve.png
+	cp build/screens/result.png docs/pictures/browser-result.png
+	cp build/screens/report.png docs/pictures/report.png
 
 setup: .venv/installed $(LINKS)
 

@@ -80,9 +80,9 @@ def logging_to_file(path: Path) -> AbstractContextManager[None]:
     return _logging_to(_FileHandler(path, encoding="utf-8", errors="backslashreplace"))
 
 
-def logging_to_terminal() -> AbstractContextManager[None]:
-    """Print every record on standard error while the context lasts."""
-    return _logging_to(_ToStandardError())
+def logging_to_terminal(level: int = logging.DEBUG) -> AbstractContextManager[None]:
+    """Print the records of this level or above on standard error while the context lasts."""
+    return _logging_to(_ToStandardError(level))
 
 
 @contextmanager

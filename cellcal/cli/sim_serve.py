@@ -1,6 +1,7 @@
+import logging
 import sys
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -16,6 +17,7 @@ from cellcal.cli.sim_options import (
     Seed,
     chosen_example,
 )
+from cellcal.logs import logging_to_terminal
 from cellcal.sim import catalogue
 
 
@@ -59,6 +61,8 @@ def sim_serve(
         print(laid_out.message, file=sys.stderr)
     with (
         suppress(KeyboardInterrupt),
+        # This terminal stands for the pendant, which shows why the arm has stopped.
+        nullcontext() if verbose else logging_to_terminal(logging.WARNING),
         serve_cell(folder, host, seed, time_scale, kind, planned, arm) as served,
     ):
         # Scripts wait for this line.

@@ -10,6 +10,7 @@ import urllib.request
 import cv2
 import numpy as np
 import pytest
+import rtde_control
 
 from cellcal.records.cell import Cell
 from tests.served_support import open_every_record, outcome, own_host, provokable, start
@@ -150,6 +151,19 @@ def test_a_new_cell_opens_and_doctor_says_what_it_still_needs(folder):
     assert result["exit_code"] == 2
     for words in ("robot.host", "device", "port", "cellcal teach"):
         assert words in errors(result)
+
+
+def test_the_served_controller_says_why_it_has_stopped(folder):
+    with start("sim", "serve", folder, "--host", own_host(), stderr=subprocess.PIPE) as server:
+        try:
+            assert server.stdout.readline().startswith(b"ready")
+            program = rtde_control.RTDEControlInterface(own_host())
+            program.setWatchdog(20)
+            wait_until(lambda: not program.isProgramRunning(), 20)
+            program.disconnect()
+        finally:
+            server.terminate()
+        assert b"protective stop, as the RTDE watchdog" in server.stderr.read()
 
 
 def test_the_simulator_serves_on_loopback_only(folder):

@@ -114,6 +114,10 @@ def test_the_gripper_cell_goes_from_an_empty_folder_to_an_export(installed_ui, b
         person.page.get_by_role("slider").press("End")
         person.sees("again · ")
         person.look("file")
+    with person_at(browser, plan.with_name("report.html").as_uri()) as person:
+        person.page.set_viewport_size({"width": 820, "height": 1180})
+        person.sees("95% of the region")
+        person.look("report")
 
 
 def test_a_served_cell_is_stopped_resumed_and_exported(installed_ui, browser, tmp_path):
