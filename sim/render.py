@@ -8,7 +8,7 @@ import numpy as np
 from cellcal.arrays import Array, Image
 from cellcal.sim.collision_monitor import arm_parts, tool_rods
 from cellcal.sim.image_flaws import glare, processed, uneven_light
-from cellcal.sim.physics import carry, to_pixels, to_rays, true_camera, true_plate
+from cellcal.sim.physics import carry, middle_of, to_pixels, to_rays, true_camera, true_plate
 from cellcal.sim.world import Block, Plate, World
 
 # Rays are traced on a grid this coarse and interpolated, which is true to about 0.002 px.
@@ -19,6 +19,7 @@ MARGIN = 50  # texels of blank plate around the pattern
 INK, PAPER, TABLE, STEEL = 25, 225, 105, 140
 DEFOCUS_PX = 0.5  # of blur, per dioptre out of focus
 VIGNETTE = 0.25
+RAISED = 0.03  # m
 MIRRORED_LAMP = np.array([0.28, 0, -0.96])  # the way to it, along the table's axes
 
 
@@ -77,13 +78,14 @@ class Renderer:
         in_base = np.array([centre for centre, _ in things])
         centres, in_front = carry(camera_T_base, in_base), carry(board_T_base, in_base)[:, 2] < 0
         blocks = [*world.blocks, *(Block(base_T_flange, corners) for corners in world.probe.boxes)]
-        for plate in world.plates:
-            if plate is not board and plate.flange_T_plate is None:
-                self._draw_plate(canvas, plate, plate.base_T_plate, base_T_camera, blocks)
+        tiles = _farthest_first(world, board, base_T_camera[:3, 3])
         # First what lies behind the board's face, and then what lies before it.
         for before in (False, True):
             if before and not covered:
                 self._draw_plate(canvas, board, np.linalg.inv(board_T_base), base_T_camera, blocks)
+            for tile in tiles:
+                if _stands_over(tile, board) == before:
+                    self._draw_plate(canvas, tile, tile.base_T_plate, base_T_camera, blocks)
             for index in np.flatnonzero(in_front == before):
                 self._draw_ball(canvas, centres[index], things[index][1])
 
@@ -189,6 +191,23 @@ class Renderer:
         for shift, share, grey in ((0, 1, STEEL), (0.3, 0.25, 250)):
             middle = round(16 * (x - shift * outline)), round(16 * (y - shift * outline))
             cv2.circle(canvas, middle, round(16 * share * outline), (grey,), -1, cv2.LINE_AA, 4)
+
+
+def _middle_in_base(plate: Plate) -> Array:
+    return carry(plate.base_T_plate, middle_of(plate))
+
+
+def _farthest_first(world: World, board: Plate, eye: Array) -> list[Plate]:
+    """The plates that lie in the cell, other than this board."""
+    lying = [each for each in world.plates if each is not board and each.flange_T_plate is None]
+    return sorted(lying, key=lambda plate: -np.linalg.norm(_middle_in_base(plate) - eye))
+
+
+def _stands_over(tile: Plate, board: Plate) -> bool:
+    """Whether the tile is raised, so that it can hide a board that lies on the table."""
+    if board.flange_T_plate is not None:
+        return False
+    return bool(carry(np.linalg.inv(board.base_T_plate), _middle_in_base(tile))[2] < -RAISED)
 
 
 def _row_of_balls(start: Array, end: Array, radius: float) -> list[tuple[Array, float]]:

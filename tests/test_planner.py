@@ -1,5 +1,6 @@
 """A plan holds wherever the tiles really lie, as far as the cell has room for that."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -75,3 +76,19 @@ def test_a_station_in_a_tight_place_is_planned_with_less_room(taught):
     assert all(is_clear(pattern.moves) for pattern in patterns.values())
     assert [name for name, pattern in patterns.items() if not has_room(pattern)] == ["left"]
     assert tight_stations(scene, tours) == ["left"]
+
+
+def test_a_touch_is_not_planned_at_the_very_end_of_the_cables_range(planned):
+    bench = planned("wrist-camera")
+    cell = Cell(bench.folder)
+    scene = scene_of(cell, read_world(cell), bench.plan.coarse)
+    target, hover = scene.reference_target(scene.uncertainty), bench.plan.touches.joints[0]
+
+    def has_room_with(spare_deg):
+        end = np.degrees(hover[5] - scene.taught.posture[5]) + spare_deg
+        arm = replace(scene.workcell.arm, wrist3_range=np.radians([-180, end]))
+        tight = replace(scene, workcell=replace(scene.workcell, arm=arm))
+        return is_clear(tight.require_room, hover[None], target)
+
+    assert has_room_with(2)
+    assert not has_room_with(0.1)

@@ -176,6 +176,15 @@ def test_a_missing_or_misplaced_tile_is_never_a_pass(calibrated):
     assert [point["miss_mm"] for point in result["touch_test"]["points"][:2]] == [None, None]
 
 
+def test_a_tile_that_is_not_seen_gets_no_cause_from_the_other_stations(calibrated):
+    world = read_world(calibrated)
+    near = world.tiles[0]
+    away = replace(near, base_T_plate=g.pose(position=[0, 0.3, 0]) @ near.base_T_plate)
+    store_world(calibrated, world.with_plate(near, away))
+    result = quick.verify(calibrated)
+    assert (result.verdict, result.touch_test.causes) == ("unproven", [])
+
+
 def test_tiles_of_doubtful_size_cannot_prove_the_tolerance_and_are_named(calibrated):
     result = quick.verify(calibrated.with_settings({"test.tile.scale_sigma_percent": 0.13}))
     assert (result.verdict, result.exit_code) == ("unproven", 3)

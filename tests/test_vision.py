@@ -1,5 +1,7 @@
 """The detector on rendered images whose true corners are known."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -8,7 +10,7 @@ from cellcal import geometry as g
 from cellcal.errors import BadInput
 from cellcal.procedures.steps.look import look
 from cellcal.sim.folder import read_world
-from cellcal.sim.physics import to_pixels, true_flange
+from cellcal.sim.physics import middle_of, to_pixels, true_flange
 from cellcal.sim.render import Renderer
 from cellcal.vision.board_pose import locate_boards, pixel_errors
 from cellcal.vision.boards import Board
@@ -22,6 +24,18 @@ def rendered(taught):
     world = read_world(taught)
     flange = true_flange(world.arm, taught.taught.views[""])
     return world, flange, Renderer(world).image(flange, np.random.default_rng(0))
+
+
+def test_a_raised_tile_hides_the_board_and_not_the_other_way_round(taught, rendered):
+    world, flange, _ = rendered
+    tile = world.tiles[0]
+    middle = g.transform_point(world.board.base_T_plate, middle_of(world.board))
+    above = g.pose_with_point_at(
+        middle_of(tile), tile.base_T_plate[:3, :3], middle + 0.06 * g.Z_AXIS
+    )
+    raised = world.with_plate(tile, replace(tile, base_T_plate=above))
+    image = Renderer(raised).image(flange, np.random.default_rng(0))
+    assert seen(detect(image, taught.workcell.stations[0].tile.pattern)).mean() > 0.8
 
 
 def test_charuco_corners_are_unbiased_and_true_to_a_twentieth_of_a_pixel(taught, rendered):

@@ -216,6 +216,10 @@ class Trial:
         has_changed = self.change and self.change.least_miss > 0
         if not (self.scale_conflict or has_changed or measured + unreached > 2):
             return {}
+        # A station that was not seen has its own finding. The others' small misses need no cause.
+        misses_matter = unreached or measured == len(self.points) or self._has_a_doubtful_miss
+        if not (self.scale_conflict or has_changed or misses_matter):
+            return {}
         symptoms = Symptoms(
             self.camera,
             self.fitted.by_camera()[self.name],
@@ -226,6 +230,10 @@ class Trial:
             self.scale_conflict,
         )
         return diagnose(self.run.workcell, symptoms)
+
+    @property
+    def _has_a_doubtful_miss(self) -> bool:
+        return any(point.verdict != "pass" for point in self.points if point.miss_mm is not None)
 
     def _through_the_corrected_arm(self) -> list[Miss]:
         if not self.stations or self.stations.corrected or self.fitted.corrected_arm is None:

@@ -101,7 +101,8 @@ class TouchPattern:
         tips = np.vstack([*self._ways_round(), self._deepest()])
         corners = np.unique(offset * list(product((-1, 0, 1), (-1, 0, 1), (-1, 1))), axis=0)
         offsets = g.matvec(self.target.pose[:3, :3], corners)
-        self.scene.require_room(self._joints((offsets[:, None] + tips).reshape(-1, 3)), self.target)
+        joints = self._joints((offsets[:, None] + tips).reshape(-1, 3))
+        self.scene.require_room(np.vstack([self.hover, joints]), self.target)
         self.moves()
 
     @property

@@ -28,6 +28,7 @@ from cellcal.motion.pace import PACE, Pace
 
 TRAVEL_STEP = 4 * g.MM
 NEAR_STEP = 0.4 * g.MM
+JOINT_ROOM = np.radians(0.5)  # for a target that is found elsewhere than it was planned
 STYLUS_CLEARANCE = 1 * g.MM  # while probing, from everything but the target
 
 
@@ -176,7 +177,7 @@ class Scene:
 
     def require_room(self, joints: Array, target: Target) -> None:
         """Raise unless poses [n, 6] at a target clear all other obstacles, with room to spare."""
-        self._require_in_range(joints)
+        self._require_in_range(np.vstack([joints - JOINT_ROOM, joints + JOINT_ROOM]))
         poses, others = self.envelope.standing(joints, TRAVEL_STEP), self._all_but(target)
         self._require_sound(poses, moving=False)
         _require_clear(self._for_body(others, self._margins), poses, 0.0)
