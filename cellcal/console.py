@@ -4,6 +4,7 @@ import re
 import textwrap
 
 from rich.console import Console
+from rich.control import Control
 from rich.progress import (
     BarColumn,
     MofNCompleteColumn,
@@ -12,6 +13,7 @@ from rich.progress import (
     TextColumn,
     TimeElapsedColumn,
 )
+from rich.segment import ControlType
 from rich.text import Text
 
 WIDEST = 100  # longer lines are hard to read
@@ -31,7 +33,14 @@ def say(console: Console, text: str, label: str = "", style: str = "") -> None:
         text = "\n".join(_wrapped(line, width, hanging=bool(label)) for line in text.split("\n"))
     shown = Text(text)
     shown.stylize(style, 0, len(label))
+    clear_line(console)
     console.print(shown, soft_wrap=True)
+
+
+def clear_line(console: Console) -> None:
+    """A spinner may be there. It draws itself again below what is printed next."""
+    if console.is_interactive:
+        console.control(Control(ControlType.CARRIAGE_RETURN, (ControlType.ERASE_IN_LINE, 2)))
 
 
 def _wrapped(line: str, width: int, *, hanging: bool) -> str:

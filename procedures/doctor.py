@@ -141,7 +141,7 @@ class Examination:
             )
         if seen.distance is not None:
             yield info("camera", f"{works} Board: {seen}.")
-        elif remedy := other_board(self.cell.workcell, camera, image):
+        elif remedy := other_board(camera, image, self.cell.workcell):
             yield warning("board-not-seen", remedy)
         elif is_at_view:
             yield warning(

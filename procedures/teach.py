@@ -177,7 +177,7 @@ def _require_board(cell: Cell, devices: Devices, camera: Camera) -> None:
     if len((seen := look(cell, camera, image)).corners) >= seen.total / 2:
         return
     how = "not in sight" if seen.distance is None else f"only partly in sight ({seen})"
-    remedy = other_board(cell.workcell, camera, image) or (
+    remedy = other_board(camera, image, cell.workcell) or (
         f"Move until all of it is seen, and check {camera.key('board.spec')}, the focus and the "
         "light."
     )

@@ -3,6 +3,7 @@
 import http.client
 import socket
 import xmlrpc.client
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -20,6 +21,7 @@ from cellcal.formats.conventions import PRESETS, REPAIRS, ROTATIONS
 from cellcal.formats.sent_poses import PoseLanguage
 from cellcal.procedures.watching.sent_views import reported
 from cellcal.records.cell import Cell
+from cellcal.vision.identify import spec_of
 from tests.support import cellcal, codes, errors
 from tests.watched_support import Client, MovedByOthers, as_kuka, as_ur, listening
 
@@ -124,6 +126,14 @@ def test_a_picture_of_another_size_than_stated_is_no_sample(moved, tmp_path):
     with listening(moved, cell) as (port, _), Client(port) as client:
         assert client("pose", as_ur(moved.flange)) == "error camera-size"
     assert journal(cell) == []
+
+
+def test_a_board_whose_columns_and_rows_were_swapped_is_named(moved, tmp_path):
+    swapped = replace(moved.pattern, columns=moved.pattern.rows, rows=moved.pattern.columns)
+    cell = moved.watched_cell(tmp_path, **{"board.spec": spec_of(swapped)})
+    with listening(moved, cell) as (port, told), Client(port) as client:
+        assert client("pose", as_ur(moved.flange)) == "error board-not-seen"
+    assert f"seems to see {spec_of(moved.pattern)}" in told[-1].message
 
 
 def test_settings_that_were_edited_meanwhile_take_no_sample(moved, cell, port):

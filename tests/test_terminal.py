@@ -25,6 +25,8 @@ from cellcal.sim.folder import create_demo_cell, store_resting
 from cellcal.sim.world import Resting
 from tests.support import cellcal, codes, errors, said
 
+ERASE_LINE = "\x1b[2K"
+
 
 class Terminal(io.StringIO):
     def isatty(self):
@@ -37,7 +39,9 @@ def test_on_a_terminal_lines_break_between_words_and_never_in_a_path_or_command(
     shown = {}
     for file in (Terminal(), io.StringIO()):
         say(Console(file=file, width=40, color_system=None), text, "info:")
-        shown[file.isatty()] = file.getvalue().splitlines()
+        before, _, printed = file.getvalue().rpartition(ERASE_LINE)
+        assert before == ("\r" if file.isatty() else "")  # where a spinner may have been
+        shown[file.isatty()] = printed.splitlines()
     assert shown[False] == [f"info: {text}"]
     assert " ".join(shown[True]).split() == f"info: {text}".split()
     assert all(len(line) <= 40 or line.strip(" ,") == path for line in shown[True])

@@ -41,4 +41,7 @@ def pixels(size: str | None) -> tuple[int, int] | None:
 
 def announce(what: str) -> None:
     """Scripts wait for this line."""
+    from cellcal.console import clear_line, plain_console
+
+    clear_line(plain_console())
     print(f"ready: {what}", flush=True)

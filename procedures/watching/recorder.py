@@ -13,6 +13,7 @@ from cellcal.formats.images import read_image
 from cellcal.model.identity import ArmIdentity
 from cellcal.model.sample import Sample, Sent, Stage
 from cellcal.model.watched import WatchedCell
+from cellcal.procedures.steps.other_board import other_board
 from cellcal.records.cell import Cell
 from cellcal.records.run import UNDER_TEST, Kind, Run
 from cellcal.result import CameraIdentity, Result
@@ -58,11 +59,11 @@ class Bench:
         self.screen.show_picture(camera.name, frame.image)
         pixels = detect(frame.image, camera.pattern)
         if not usable(pixels, camera.pattern):
-            raise Refusal(
-                "board-not-seen",
+            message = other_board(camera, frame.image) or (
                 "Too little of the board is in the picture. If all of it should be, check "
-                f"{camera.key('board.spec')}, the focus and the light.",
+                f"{camera.key('board.spec')}, the focus and the light."
             )
+            raise Refusal("board-not-seen", message)
         return Picture(frame, pixels)
 
 
