@@ -33,7 +33,8 @@ class Terminal(io.StringIO):
         return True
 
 
-def test_on_a_terminal_lines_break_between_words_and_never_in_a_path_or_command():
+def test_on_a_terminal_lines_break_between_words_and_never_in_a_path_or_command(monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
     path, command = "/a/long-path" * 5, "`cellcal calibrate --resume`"
     text = f"The samples so far are kept in {path}, and then {command} carries on from them."
     shown = {}
