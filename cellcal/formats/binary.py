@@ -194,7 +194,9 @@ class _Tree:
             return self.of(array.tolist())
         if array.dtype.kind in "fiu":
             array = _with_records_first(array.astype(float).squeeze())
-            require_few(len(array) // 4 if array.ndim > 1 else 0, self.path)
+            if array.ndim > 1 and array.size:
+                rows_in_a_pose = 1 if array[0].size >= 6 else 4
+                require_few(len(array) // rows_in_a_pose, self.path)
         elif array.dtype.kind != "U":
             return []
         cells: Node = array.astype(str).tolist()
