@@ -168,7 +168,7 @@ def test_drift_gets_one_answer_by_every_route(cell, tmp_path):
 
     for source in (copy, saved, *cell.folder.glob("runs/*-verify")):
         exported = command(cell, "export", "--allow-simulated", "--from", source)
-        assert "is suspect" in said(exported, "not-exportable")
+        assert said(exported, "not-exportable").count("is suspect") == 1
     forced = command(cell, "export", "urscript", "--allow-simulated", "--allow-failed")
     assert "drift-stands" in Path(forced["files"][0]).read_text()
     assert "drift-stands" in codes(command(cell, "doctor"))

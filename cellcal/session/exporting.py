@@ -117,15 +117,16 @@ def _objections(
     # Where a later touch test has proved an undecided calibration, its status says so.
     is_proved = stored.name == result.in_force and result.proved
     if stored.reasons:
-        objections["--allow-failed"] = f"is {result.status}"
+        objections["--allow-failed"] = " ".join(doubt.message for doubt in stored.doubts)
     elif not is_proved and (result.exit_code or result.verdict not in ("pass", "unproven")):
-        objections["--allow-failed"] = f"did not pass (its verdict is {result.verdict})"
+        objections["--allow-failed"] = (
+            f"The result of {stored.name} did not pass (its verdict is {result.verdict})."
+        )
     if result.simulated:
-        objections["--allow-simulated"] = "is simulated"
+        objections["--allow-simulated"] = f"The result of {stored.name} is simulated."
     if not objections:
         return []
-    summary = f"The result of {stored.name} {' and '.join(objections.values())}."
-    message = " ".join([summary, *(doubt.message for doubt in stored.doubts)])
+    message = " ".join(objections.values())
     allowed = {"--allow-failed": allow_failed, "--allow-simulated": allow_simulated}
     if not all(allowed[option] for option in objections):
         raise BadInput(
