@@ -74,7 +74,7 @@ def test_a_key_that_a_later_release_adds_voids_it_only_away_from_its_default(cel
         workspace: LaterWorkspace
 
     monkeypatch.setitem(terms._MODELS, "cell.toml", LaterConfig)
-    for module in ("run", "cell"):
+    for module in ("settings", "cell"):
         monkeypatch.setattr(f"cellcal.records.{module}.Config", LaterConfig)
     approval = cell.approval()
     assert approval.voided_by(cell, approval.arm) == []
