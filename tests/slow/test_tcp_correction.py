@@ -8,6 +8,8 @@ import pytest
 
 from cellcal.records.cell import Cell
 from cellcal.sim.folder import create_demo_cell, read_world
+from cellcal.sim.physics import carry
+from cellcal.sim.truth import flange_error
 from tests.support import cellcal, codes, said
 
 
@@ -22,13 +24,18 @@ def torch(once, tmp_path):
     return Cell(shutil.copytree(once("a torch", calibrated_torch), tmp_path / "torch"))
 
 
+def true_tip_mm(cell):
+    world = read_world(cell)
+    return 1000 * carry(flange_error(world), world.probe.tip)
+
+
 def bend(cell, millimetres):
     """Gives how far the tip has really moved, in mm."""
-    before = read_world(cell).probe.tip
+    before = true_tip_mm(cell)
     assert not cellcal("sim", "disturb", f"tcp-offset={millimetres}", "--cell", cell.folder)[
         "exit_code"
     ]
-    return 1000 * (read_world(cell).probe.tip - before)
+    return true_tip_mm(cell) - before
 
 
 def test_a_small_bend_gives_a_new_tcp_that_only_the_user_puts_in_force(torch):
@@ -39,7 +46,7 @@ def test_a_small_bend_gives_a_new_tcp_that_only_the_user_puts_in_force(torch):
     assert checked["drift"]["tcp_shift_mm"] == pytest.approx(shift, abs=0.3)
     offered = checked["offered"]
     assert offered["verdict"] == "pass"
-    assert offered["tcp"]["xyz_mm"] == pytest.approx(old.read_result().tcp.xyz_mm + shift, abs=0.25)
+    assert offered["tcp"]["xyz_mm"] == pytest.approx(true_tip_mm(torch), abs=0.25)
     assert torch.active_run().folder == old.folder
     assert cellcal("status", "--cell", torch.folder)["status"] == "suspect"
 
