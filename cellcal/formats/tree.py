@@ -167,7 +167,7 @@ def _read_xml(builder: _Builder, text: str) -> None:
         for key, child in zip(items[::2], items[1::2], strict=True):
             children.setdefault(str(key), []).append(child)
         items.clear()
-        if own := "".join(words).replace(",", " ").split():
+        if own := "".join(words).replace(",", " ").split(maxsplit=MAX_NODES):
             for word in own:
                 builder.text(word, line)
         else:
