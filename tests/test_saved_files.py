@@ -279,6 +279,21 @@ def test_a_matlab_file_is_refused_before_it_unpacks_past_the_limit(write):
         PoseFile.read(write("p.mat", claim))
 
 
+@pytest.mark.parametrize(
+    ("sound", "damaged"),
+    [
+        ((6, 8, 6, 0), (6, 8, 0x806, 0)),  # it claims an imaginary part
+        ((9, 32), (14, 32)),  # its numbers claim to be an array
+        ((6, 8, 1, 0), (6, 8, 6, 0)),  # a cell array claims to hold numbers
+    ],
+)
+def test_a_matlab_array_that_lacks_its_numbers_is_refused(write, sound, damaged):
+    content = matlab(a=np.zeros((2, 2)), b=np.array([1.0, "c"], dtype=object))
+    content = content.replace(*(np.array(words, "<u4").tobytes() for words in (sound, damaged)), 1)
+    with pytest.raises(BadInput, match="is damaged"):
+        PoseFile.read(write("p.mat", content))
+
+
 def test_a_lens_from_arrays_and_one_of_two_cameras(write):
     (fx, fy, cx, cy), terms = LENS
     matrix = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])

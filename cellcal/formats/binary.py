@@ -3,11 +3,8 @@
 import csv
 import io
 import math
-import struct
 import warnings
 import zipfile
-import zlib
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,10 +13,11 @@ import numpy as np
 from cellcal.errors import BadInput
 from cellcal.formats.files import MAX_TEXT_BYTES
 from cellcal.formats.layouts import share_of_rotations
+from cellcal.formats.mat_layout import unpacked_sizes
 from cellcal.formats.named_array import NamedArray, require_few, require_few_cells
 from cellcal.formats.table import require_modest
 from cellcal.formats.text import text_arrays
-from cellcal.formats.tree import MAX_DEPTH, MAX_NODES, Node, tree_arrays
+from cellcal.formats.tree import MAX_NODES, Node, tree_arrays
 
 SUFFIXES = (".npy", ".npz", ".mat", ".xlsx", ".pkl", ".pickle")
 _SAVE_AGAIN = "Save the plain numbers with numpy.save (.npy), or as CSV or JSON."
@@ -30,11 +28,6 @@ _REFUSED = {
     b"\xd0\xcf\x11\xe0": "is an old or locked workbook. Save it as .xlsx or CSV, with no password.",
     b"\x1f\x8b": "is compressed with gzip. Unpack it first.",
 }
-# The types of the elements of a MAT-file.
-_MAT_DIMENSIONS = 5
-_MAT_MATRIX = 14
-_MAT_COMPRESSED = 15
-_MAT_TYPES = {*range(1, 8), 9, *range(12, 19)}
 
 
 def binary_arrays(path: Path) -> list[NamedArray] | None:
@@ -102,44 +95,13 @@ def _load_numpy(path: Path) -> object:
 def _load_matlab(path: Path) -> object:
     from scipy.io import loadmat  # slow to import, and seldom needed
 
-    content = path.read_bytes()
-    order = "<" if content[126:128] == b"IM" else ">"
     unpacked = 0
-    for count, size in enumerate(_mat_sizes(memoryview(content)[128:], order, 0)):
+    for count, size in enumerate(unpacked_sizes(path.read_bytes())):
         unpacked += size
         _require_small_unpacked(path, unpacked)
         _require_few_parts(path, count)
     variables = loadmat(path, appendmat=False, simplify_cells=True)
     return {name: value for name, value in variables.items() if not name.startswith("__")}
-
-
-def _mat_sizes(content: memoryview, order: str, depth: int) -> Iterator[int]:
-    """The bytes that each element of a MAT-file unpacks to. SciPy trusts what they claim."""
-    at = 0
-    for index in range(MAX_NODES + 1):
-        if at >= len(content):
-            return
-        kind, size = struct.unpack_from(f"{order}II", content, at)
-        body = content[at + 8 : at + 8 + size]
-        if kind >> 16:  # a small element, whose size is in its tag
-            kind &= 0xFFFF
-            body = content[:0]
-        elif len(body) < size:
-            raise ValueError("an element is cut short")
-        if kind not in _MAT_TYPES or depth > MAX_DEPTH:
-            raise ValueError("no element")
-        if kind == _MAT_COMPRESSED:
-            inner = zlib.decompressobj().decompress(body, MAX_TEXT_BYTES + 1)
-            yield len(inner)
-            yield from _mat_sizes(memoryview(inner), order, depth + 1)
-        elif kind == _MAT_MATRIX:
-            yield from _mat_sizes(body, order, depth + 1)
-        elif kind == _MAT_DIMENSIONS and index == 1:
-            claimed = math.prod(max(1, abs(n)) for n in np.frombuffer(body, f"{order}i4").tolist())
-            yield claimed if claimed > len(content) else 0
-        else:
-            yield 0
-        at += 8 + len(body) + (0 if kind == _MAT_COMPRESSED else -len(body) % 8)
 
 
 def _require_few_parts(path: Path, count: int) -> None:
