@@ -274,6 +274,15 @@ def test_camera_info_of_rectified_rational_and_fisheye_cameras(tmp_path):
     assert five.project(points) == pytest.approx(wanted[0], abs=0.1)
 
 
+@pytest.mark.parametrize("line", [1, 6, 8, 13, 27])
+def test_a_word_among_poses_with_a_number_on_each_line_is_refused(tmp_path, line):
+    lines = "0.41\n0.12\n0.33\n1.5\n0.2\n0.1\n\n".splitlines() * 4
+    lines[line - 1] = "abc"
+    (tmp_path / "p.txt").write_text("\n".join(lines))
+    with pytest.raises(BadInput, match="'abc'"):
+        PoseFile.read(tmp_path / "p.txt", Format("ur"))
+
+
 def test_damaged_files_are_refused_or_read_rightly(tmp_path):
     counts, faults = fuzz(tmp_path, range(700))
     assert faults == []

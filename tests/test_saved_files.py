@@ -288,7 +288,8 @@ def test_a_matlab_file_is_refused_before_it_unpacks_past_the_limit(write):
     ],
 )
 def test_a_matlab_array_that_lacks_its_numbers_is_refused(write, sound, damaged):
-    content = matlab(a=np.zeros((2, 2)), b=np.array([1.0, "c"], dtype=object))
+    variables = {"a": np.zeros((2, 2)), "b": np.array([1.0, "c"], dtype=object)}
+    content = saved(scipy.io.savemat, variables)
     content = content.replace(*(np.array(words, "<u4").tobytes() for words in (sound, damaged)), 1)
     with pytest.raises(BadInput, match="is damaged"):
         PoseFile.read(write("p.mat", content))

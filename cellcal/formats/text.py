@@ -15,7 +15,7 @@ from pathlib import Path
 from cellcal.errors import BadInput
 from cellcal.formats import names
 from cellcal.formats.columns import lacking, names_other_vectors, names_poses
-from cellcal.formats.lines import Line, parse_line, tokens
+from cellcal.formats.lines import Line, Run, parse_line, tokens
 from cellcal.formats.named_array import NUMBER, NamedArray, Origin, require_few, require_few_cells
 from cellcal.formats.table import Table, find_table, is_comment
 
@@ -80,6 +80,7 @@ def _free_arrays(path: Path, texts: list[str], offset: int) -> list[NamedArray]:
     lines = list(map(parse_line, text.split("\n")))
     _require_no_broken_header(path, lines, offset)
     _mend_broken_rows(lines)
+    _mend_broken_paragraphs(lines)
     found: dict[tuple[str, str], NamedArray] = {}
     for title, key, cells, origin in _rows(path, lines, offset):
         # One letter's case can matter, as in R and r. A word's is a slip of typing.
@@ -152,6 +153,22 @@ def _mend_broken_rows(lines: list[Line]) -> None:
             line.runs = [replace(like.runs[0], cells=tokens(line.text)[len(like.words) :])]
         elif len(rows) > 2 and len(line.runs) == 1:  # it is among them, and has lost its start
             line.runs = [replace(rows[0].runs[0], cells=line.runs[0].cells)]
+
+
+def _mend_broken_paragraphs(lines: list[Line]) -> None:
+    """Where poses have one number on each line, a word in a number's place is no title."""
+    groups = groupby(lines, key=lambda line: bool(line.runs or line.words))
+    paragraphs = [list(group) for is_filled, group in groups if is_filled]
+    sound = Counter(len(each) for each in paragraphs if all(map(_is_a_lone_number, each)))
+    for paragraph in paragraphs:
+        others = [line for line in paragraph if not _is_a_lone_number(line)]
+        if len(paragraph) in POSE_WIDTHS and sound[len(paragraph)] > 1 and len(others) == 1:
+            others[0].runs = [Run("", [others[0].text.strip()])]
+            others[0].words = []
+
+
+def _is_a_lone_number(line: Line) -> bool:
+    return line.count == 1 and not line.words
 
 
 def _has_a_word_for_a_number(line: Line, whole: Line) -> bool:

@@ -172,7 +172,7 @@ def _read_xml(builder: _Builder, text: str) -> None:
                 builder.text(word, line)
         else:
             for key, same in children.items():
-                builder.text(key, line_of(same))
+                builder.text(key, line_of(same) or line)
                 items.append(same if len(same) > 1 else same[0])
         words.clear()
         builder.close(as_mapping=not own, line=line)
@@ -250,8 +250,10 @@ def _numbered_keys(node: dict[str, Node]) -> dict[str, list[str]]:
 
 
 def _rows(path: Path, records: Sequence[Node], name: str) -> list[NamedArray]:
+    first_line = line_of(list(records))
+
     def place(row: int, node: Node) -> str:
-        line = line_of(node) or line_of(records[0])
+        line = line_of(node) or first_line
         return f"{path}, line {line}" if line else f"{path}, {name} row {row}".replace("  ", " ")
 
     fields = [
@@ -300,7 +302,7 @@ def line_of(node: Node) -> int:
     """The first line of a node, or 0 in a binary file."""
     if isinstance(node, str):
         return getattr(node, "line", 0)
-    return next((line_of(item) for item in node), 0)
+    return next((line_of(item) for item in node if item not in ([], {})), 0)
 
 
 def entry(path: Path, node: Node, key: str) -> Node:
