@@ -283,6 +283,28 @@ def test_a_word_among_poses_with_a_number_on_each_line_is_refused(tmp_path, line
         PoseFile.read(tmp_path / "p.txt", Format("ur"))
 
 
+NAMED = "Point 1: X=410.5 mm Y=120.5 mm Z=330.5 mm Rx=15.5 deg Ry=2.5 deg Rz=1.5 deg\n"
+TAG = '<pose x="410.5" y="120.5" z="330.5" a="15.5" b="2.5" c="1.5"/>\n'
+SCRIPT = "p[0.41,0.12,0.33,1.5,0.2,0.1]"
+VECTORS = "rvec:\n[[1.5]\n [0.2]\n [0.1]]\n", "tvec:\n[[0.41]\n [0.12]\n [0.33]]\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "words", "said"),
+    [
+        (NAMED * 2 + NAMED.replace("410.5", "") + NAMED * 3, "fanuc", "line 3"),
+        (NAMED.replace("X=", "X") + NAMED * 5, "fanuc", "line 1"),
+        (f"<?xml version='1.0'?>\n<poses>\n{TAG * 2}{TAG[1:]}{TAG * 3}</poses>", "kuka", "no tag"),
+        (f"{SCRIPT}\n" * 4 + f"{SCRIPT}1{SCRIPT}\n", "", "line 5"),
+        ("".join(VECTORS) * 3 + VECTORS[0], "m", "line"),
+        ("%YAML:1.0\nT:\n  rows: 4\n  cols: 4\n  data: [1, 0, 0, 0.4, 0, 1]\n", "m", "only 6"),
+    ],
+)
+def test_a_pose_that_has_lost_a_part_is_refused_and_not_left_out(read, text, words, said):
+    with pytest.raises(BadInput, match=said):
+        read(text, words)
+
+
 def test_damaged_files_are_refused_or_read_rightly(tmp_path):
     counts, faults = fuzz(tmp_path, range(700))
     assert faults == []

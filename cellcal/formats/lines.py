@@ -35,6 +35,10 @@ class Run:
     units: list[str] = field(default_factory=list)
 
     @property
+    def last_word(self) -> str:
+        return self.label.rpartition(" ")[2]
+
+    @property
     def key(self) -> str:
         """Its label without counters, though `q1 = 0.5` keeps its number, and then its units."""
         counter = r"\d+(?!\d*$)" if len(self.cells) == 1 else r"\d+"

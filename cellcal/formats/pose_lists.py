@@ -125,7 +125,9 @@ def _from_position(name: str, position: NamedArray, rotation: NamedArray | None)
     if rotation is None:
         return PoseTable(name, position, length)
     width, remainder = divmod(len(rotation.cells), len(position))
-    if not remainder and width in (3, 4, 9):
+    # Four rotation vectors beside three positions are no quaternions.
+    widths = (3, 9) if _stated(rotation).get("rotation") == "rotvec" else (3, 4, 9)
+    if not remainder and width in widths:
         rotation = rotation.reshaped(width)
     stated = _stated(rotation) | length
     array = side_by_side([position, rotation], position.key)

@@ -108,7 +108,7 @@ LANGUAGES = (
         # PolyScope also writes its features as poses, the base's as zeros.
         ignored=r"#.*|\bset_tcp ?\(.*|\b(?:Plane|Line)_\d{1,9} ?=.*"
         r"|\bp\[(?: ?0(?:\.0{1,9})?[,\]]){6}",
-        start=r"\bp ?\[",
+        start=r"\b\d*p ?\[",
         pose=rf"p ?\[{_listed(6)}\]",
         frame=r"\bpose_trans\b",
         sets_tool=r'\bset_tcp ?\( ?(?:pose ?= ?)?([^\n"]{0,400})(?<![, ])(?:, ?".{0,99})? *\)',

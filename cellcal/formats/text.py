@@ -80,6 +80,7 @@ def _free_arrays(path: Path, texts: list[str], offset: int) -> list[NamedArray]:
     lines = list(map(parse_line, text.split("\n")))
     _require_no_broken_header(path, lines, offset)
     _mend_broken_rows(lines)
+    _mend_named_values(lines)
     _mend_broken_paragraphs(lines)
     found: dict[tuple[str, str], NamedArray] = {}
     for title, key, cells, origin in _rows(path, lines, offset):
@@ -153,6 +154,20 @@ def _mend_broken_rows(lines: list[Line]) -> None:
             line.runs = [replace(like.runs[0], cells=tokens(line.text)[len(like.words) :])]
         elif len(rows) > 2 and len(line.runs) == 1:  # it is among them, and has lost its start
             line.runs = [replace(rows[0].runs[0], cells=line.runs[0].cells)]
+
+
+def _mend_named_values(lines: list[Line]) -> None:
+    """Give an empty value to a line such as `X= Y=2 Z=3 …`, whose like have them all."""
+    wordings = Counter(line.wording for line in lines if len(line.runs) >= min(POSE_WIDTHS))
+    for index, line in enumerate(lines):
+        if len(line.runs) < min(POSE_WIDTHS) - 1 or wordings[line.wording] > 1:
+            continue
+        own = {run.last_word: run.cells for run in line.runs}
+        for like in lines[max(0, index - 2) : index + 3]:
+            missing = {run.last_word for run in like.runs} - own.keys()
+            if wordings[like.wording] > 1 and len(missing) == 1:
+                line.runs = [replace(run, cells=own.get(run.last_word, [""])) for run in like.runs]
+                break
 
 
 def _mend_broken_paragraphs(lines: list[Line]) -> None:

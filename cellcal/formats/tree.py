@@ -152,6 +152,9 @@ def _read_xml(builder: _Builder, text: str) -> None:
     words: list[str] = []
 
     def start(name: str, attributes: dict[str, str]) -> None:
+        if len(re.findall(r"\d\.\d", "".join(words)[:2000])) >= 3:
+            line = parser.CurrentLineNumber
+            raise builder.fault(line, "numbers before this tag lie in no tag of their own. Add it")
         builder.text(name, parser.CurrentLineNumber)
         builder.open()
         for key, value in attributes.items():
@@ -195,6 +198,7 @@ def _read_xml(builder: _Builder, text: str) -> None:
 def tree_arrays(path: Path, node: Node, name: str = "") -> Iterator[NamedArray]:
     """The arrays in a tree. The items of a list, or values under numbered keys, are their rows."""
     if isinstance(node, dict):
+        _require_whole_matrix(path, node)
         numbered = _numbered_keys(node)
         for pattern, keys in numbered.items():
             yield from _rows(path, [node[key] for key in keys], _joined(name, pattern, {}))
@@ -212,6 +216,17 @@ def tree_arrays(path: Path, node: Node, name: str = "") -> Iterator[NamedArray]:
         yield from tree_arrays(path, dict(zip(("first", "second"), node, strict=True)), name)
     else:
         yield from _rows(path, node, name)
+
+
+def _require_whole_matrix(path: Path, node: dict[str, Node]) -> None:
+    """OpenCV and ROS state the size of a pose or a camera matrix beside its values."""
+    rows, columns, data = (node.get(key) for key in ("rows", "cols", "data"))
+    size = re.fullmatch(r"([34]) by ([34])", f"{rows!s:.9} by {columns!s:.9}")
+    if size and data and (count := len(_cells(data))) < int(size[1]) * int(size[2]):
+        raise bad_row(
+            f"{path}, line {line_of(data) or 1}",
+            f"this matrix is {size[0]}, but has only {count} values. Correct it.",
+        )
 
 
 def _is_one_value(node: Node) -> bool:
@@ -235,6 +250,7 @@ def _numbered_keys(node: dict[str, Node]) -> dict[str, list[str]]:
         is_single = isinstance(value, str) or (len(value) == 1 and isinstance(value, list))
         if re.search(r"\d", key) and not (is_single and len(_cells(value)) == 1):
             series.setdefault(re.sub(r"\d+", "*", key), []).append(key)
+    series = {pattern: keys for pattern, keys in series.items() if len(keys) >= MIN_NUMBERED_KEYS}
     for pattern, keys in list(series.items()):
         # In `T1_7` and `T2_7`, the first number says which list it is.
         starts = [re.split(r"(?<=\d)(?=\D)", key)[0] for key in keys]
@@ -242,11 +258,7 @@ def _numbered_keys(node: dict[str, Node]) -> dict[str, list[str]]:
             del series[pattern]
             for start, key in zip(starts, keys, strict=True):
                 series.setdefault(start + pattern.partition("*")[2], []).append(key)
-    return {
-        pattern: sorted(keys, key=natural_order)
-        for pattern, keys in series.items()
-        if len(keys) >= MIN_NUMBERED_KEYS
-    }
+    return {pattern: sorted(keys, key=natural_order) for pattern, keys in series.items()}
 
 
 def _rows(path: Path, records: Sequence[Node], name: str) -> list[NamedArray]:
