@@ -70,6 +70,13 @@ def reported(what, seconds, limit):
     return most <= limit
 
 
+def wait_for_control(page):
+    """Until the tab that was closed before counts as gone, a banner says that it is in control."""
+    page.evaluate(READY)
+    page.wait_for_timeout(500)
+    page.locator("#banner").wait_for(state="hidden")
+
+
 def opening_and_editing(browser, name, folder, repeats):
     with ui(folder) as url:
         ready = []
@@ -78,9 +85,7 @@ def opening_and_editing(browser, name, folder, repeats):
                 ready.append(person.page.evaluate(READY))
         yield reported(f"{name}, ready", ready, READY_S)
         with person_at(browser, f"{url}#describe") as person:
-            person.page.evaluate(READY)
-            person.page.locator("#banner").wait_for(state="hidden")
-            person.page.wait_for_timeout(500)
+            wait_for_control(person.page)
             tip = person.main.get_by_label("Tip (mm), X").first
             redrawn = [tip.evaluate(EDIT, (n + 1) / 10) for n in range(repeats)]
         yield reported(f"{name}, an edit redrawn", redrawn, REDRAW_S)
@@ -109,7 +114,7 @@ def kept_busy(url):
 def stopping(browser, url, observer, how):
     """The speed before, the time until the arm is still, and the codes that the job ended with."""
     with person_at(browser, f"{url}#calibrate") as person:
-        person.page.locator("#banner").wait_for(state="hidden")
+        wait_for_control(person.page)
         person.press("Start afresh" if Tab(url).get("cell")["unfinished"] else "Show me the motion")
         person.approve("Scout,")
         wait_until(lambda: observer.speed() > MOVING, 120)
@@ -124,7 +129,7 @@ def stopping(browser, url, observer, how):
 
 def scout_under_load(browser, url):
     with person_at(browser, f"{url}#calibrate") as person:
-        person.page.locator("#banner").wait_for(state="hidden")
+        wait_for_control(person.page)
         person.press("Start afresh")
         person.approve("Scout,")
         with kept_busy(url) as answered:
