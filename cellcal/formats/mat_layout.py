@@ -20,6 +20,7 @@ _HEADER_BYTES = 128
 _MATRIX = 14
 _COMPRESSED = 15
 _PLAIN = {*range(1, 8), 9, 12, 13, 16, 17, 18}
+_TYPES = _PLAIN | {_MATRIX, _COMPRESSED}
 # The classes of arrays. Text, sparse and numeric ones hold this many elements of plain data.
 _DATA_ELEMENTS = {4: 1, 5: 3, **dict.fromkeys(range(6, 16), 1)}
 _OPAQUE = 17
@@ -55,7 +56,7 @@ def _elements(content: memoryview, order: str) -> Iterator[tuple[int, memoryview
         if kind >> 16:  # a small element, which lies within its tag
             kind, size = kind & 0xFFFF, 0
         body = content[at + 8 : at + 8 + size]
-        if len(body) < size or kind not in (*_PLAIN, _MATRIX, _COMPRESSED):
+        if len(body) < size or kind not in _TYPES:
             raise ValueError("an element is cut short, or of no known type")
         yield kind, body
         at += 8 + size + (0 if kind == _COMPRESSED else -size % 8)

@@ -125,11 +125,11 @@ def _from_position(name: str, position: NamedArray, rotation: NamedArray | None)
     if rotation is None:
         return PoseTable(name, position, length)
     width, remainder = divmod(len(rotation.cells), len(position))
+    stated = _stated(rotation) | length
     # Four rotation vectors beside three positions are no quaternions.
-    widths = (3, 9) if _stated(rotation).get("rotation") == "rotvec" else (3, 4, 9)
+    widths = (3, 9) if stated.get("rotation") == "rotvec" else (3, 4, 9)
     if not remainder and width in widths:
         rotation = rotation.reshaped(width)
-    stated = _stated(rotation) | length
     array = side_by_side([position, rotation], position.key)
     if rotation.width == 9:
         rows = [[row[n] for n in _MATRIX_ORDER] if len(row) == 12 else row for row in array.rows]

@@ -221,11 +221,13 @@ def tree_arrays(path: Path, node: Node, name: str = "") -> Iterator[NamedArray]:
 def _require_whole_matrix(path: Path, node: dict[str, Node]) -> None:
     """OpenCV and ROS state the size of a pose or a camera matrix beside its values."""
     rows, columns, data = (node.get(key) for key in ("rows", "cols", "data"))
-    size = re.fullmatch(r"([34]) by ([34])", f"{rows!s:.9} by {columns!s:.9}")
-    if size and data and (count := len(_cells(data))) < int(size[1]) * int(size[2]):
+    if not (data and rows in ("3", "4") and columns in ("3", "4")):
+        return
+    count = len(_cells(data))
+    if count < int(str(rows)) * int(str(columns)):
         raise bad_row(
             f"{path}, line {line_of(data) or 1}",
-            f"this matrix is {size[0]}, but has only {count} values. Correct it.",
+            f"this matrix is {rows} by {columns}, but has only {count} values. Correct it.",
         )
 
 
